@@ -6,7 +6,7 @@
 use std::error::Error as Cause;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use downpour_destination::Error::Unusable;
+use downpour_destination::Error::{Unreachable, Unusable};
 use object_store::Error;
 use object_store::client::HttpError;
 use url::Url;
@@ -100,10 +100,12 @@ impl Diagnosis {
                     format!("the store denies access to `{address}`: {reason}"),
                     "check the credentials, and let them list, read, write and delete there".into(),
                 ),
-                _ if is_new && causes(&error).any(|it| it.is::<HttpError>()) => (
-                    format!("cannot reach the store of `{address}`: {reason}"),
-                    self.network_advice(),
-                ),
+                _ if is_new && causes(&error).any(|it| it.is::<HttpError>()) => {
+                    return generic(Unreachable {
+                        problem: format!("cannot reach the store of `{address}`: {reason}"),
+                        remedy: self.network_advice(),
+                    });
+                }
                 _ => return with_reason(error, reason),
             };
         unusable(problem, remedy)

@@ -21,6 +21,10 @@ pub enum Error {
     #[error("{problem}")]
     Unusable { problem: String, remedy: String },
 
+    /// It has not answered yet: either it is down, or its address is wrong.
+    #[error("{problem}")]
+    Unreachable { problem: String, remedy: String },
+
     /// Nothing was committed, and trying again may help.
     #[error("cannot {action}")]
     Storage { action: String, source: Cause },
@@ -47,7 +51,7 @@ impl Error {
             Self::Foreign { .. } => {
                 "move it away, or give the object another `table` name in the config".into()
             }
-            Self::Unusable { remedy, .. } => remedy.clone(),
+            Self::Unusable { remedy, .. } | Self::Unreachable { remedy, .. } => remedy.clone(),
             Self::Storage { .. } => {
                 "check the destination's free space and permissions, then run again".into()
             }

@@ -4,9 +4,12 @@ mod cli;
 mod commands;
 mod config;
 mod failure;
+mod job;
 mod live;
+mod replace;
 mod rows;
 mod scratch;
+mod service;
 mod signals;
 mod spelling;
 mod terminal;
@@ -27,7 +30,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let exit = match Cli::try_parse() {
         Ok(cli) => {
-            terminal::log::install(cli.common.verbose, cli.common.quiet);
+            terminal::log::install(cli.common.verbose, cli.common.quiet, cli.wants_json_log());
             let output = Output {
                 json: cli.wants_json(),
             };

@@ -32,6 +32,8 @@ pub fn remove_all() {
 
 fn remember(path: &Path) {
     let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    // A service makes them for months.
+    made.retain(|earlier| earlier.exists());
     made.push(path.to_owned());
 }
 

@@ -33,6 +33,20 @@ pub fn watch() -> io::Result<CancellationToken> {
     Ok(cancel)
 }
 
+/// Calls `act` on each SIGHUP, which then no longer ends the process.
+pub fn on_hangup(_act: impl Fn() + Send + 'static) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+        tokio::spawn(async move {
+            while hangups.recv().await.is_some() {
+                _act();
+            }
+        });
+    }
+    Ok(())
+}
+
 /// For work that has no progress to save.
 pub async fn unless_cancelled<T>(
     cancel: &CancellationToken,

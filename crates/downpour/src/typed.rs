@@ -2,6 +2,9 @@
 //!
 //! An `Err` is the remedy, with the cause where that is not plain.
 
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
 use chrono::{
     DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, Utc,
 };
@@ -86,6 +89,33 @@ pub fn with_case_restored(id: &str) -> Option<RecordId> {
         }));
     }
     RecordId::from_bytes(restored).ok()
+}
+
+pub fn duration(typed: &str) -> Result<Duration, &'static str> {
+    /// Longer ones overflow arithmetic on dates.
+    const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
+    // To humantime `10M` is ten months, and to most people it is ten minutes.
+    if typed.ends_with('M') {
+        return Err("write minutes as in \"10m\" and months as in \"30d\"");
+    }
+    match humantime::parse_duration(&typed.to_lowercase()) {
+        Ok(duration) if duration <= LONGEST => Ok(duration),
+        Ok(_) => Err("use at most 100 years"),
+        Err(_) => {
+            Err("use a number with a unit, in quotes, such as \"90s\", \"5m\", \"24h\" or \"7d\"")
+        }
+    }
+}
+
+/// Where to listen. A port alone is on loopback.
+pub fn address(typed: &str) -> Result<SocketAddr, &'static str> {
+    let typed = typed.trim().to_ascii_lowercase();
+    let typed = typed.trim_start_matches("http://").trim_end_matches('/');
+    let port = typed.strip_prefix("localhost:").unwrap_or(typed).parse();
+    let address = port
+        .map(|port| (Ipv4Addr::LOCALHOST, port).into())
+        .or_else(|_| typed.parse());
+    address.map_err(|_| "use an IP address and a port, such as \"127.0.0.1:7878\"; \"0.0.0.0:7878\" is every interface")
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ pub(crate) const FORMAT: u32 = 1;
 
 /// How many batches of the first load, and how many later ones, `status` can list.
 const BATCHES_KEPT: usize = 100;
+const SCHEMA_CHANGES_KEPT: usize = 50;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
@@ -49,6 +50,8 @@ pub(crate) struct Checkpoint {
     /// A history is kept, or once was.
     pub has_history: bool,
     pub batches: Vec<Batch>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub schema_changes: Vec<SchemaChange>,
 }
 
 /// Comparisons that must be done before the table can be called complete, whatever their schedule.
@@ -79,6 +82,24 @@ pub(crate) struct Reload {
     pub is_asked: bool,
 }
 
+impl Reload {
+    pub fn asked(fresh: bool) -> Self {
+        Self {
+            fresh,
+            is_asked: true,
+        }
+    }
+}
+
+/// A field that came, went or changed its type.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SchemaChange {
+    /// When the pass that found it began.
+    pub at: DateTime<Utc>,
+    /// What happened and what became of the column, as a sentence.
+    pub change: String,
+}
+
 /// One commit of rows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
@@ -94,6 +115,17 @@ pub struct Batch {
 }
 
 impl Checkpoint {
+    pub fn log_schema_changes(&mut self, at: OrgTime, changes: &[String]) {
+        let log = &mut self.schema_changes;
+        log.extend(
+            changes
+                .iter()
+                .cloned()
+                .map(|change| SchemaChange { at, change }),
+        );
+        log.drain(..log.len().saturating_sub(SCHEMA_CHANGES_KEPT));
+    }
+
     pub fn log_batch(&mut self, activity: Activity, slice: Option<String>, counts: Counts) {
         self.batches.push(Batch {
             number: self.batches.last().map_or(1, |last| last.number + 1),

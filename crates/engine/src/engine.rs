@@ -8,6 +8,7 @@ use downpour_salesforce::{Client, Clock};
 use tokio_util::sync::CancellationToken;
 
 use crate::checkpoint::Reload;
+use crate::lanes::Lanes;
 use crate::pass::{Pass, Request};
 use crate::{Error, Forecast, Observer, Result, Settings, SyncReport};
 
@@ -18,7 +19,9 @@ pub struct Engine {
     pub(crate) client: Client,
     pub(crate) destination: Arc<dyn Destination>,
     pub(crate) settings: Arc<Settings>,
-    pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) observers: Vec<Arc<dyn Observer>>,
+    /// Shared by the passes of a service, which overlap.
+    pub(crate) lanes: Option<Lanes>,
     pub(crate) cancel: CancellationToken,
     pub(crate) clock: Clock,
 }
@@ -29,14 +32,15 @@ impl Engine {
             client,
             destination,
             settings: Arc::new(settings),
-            observer: None,
+            observers: Vec::new(),
+            lanes: None,
             cancel: CancellationToken::new(),
             clock: Arc::new(SystemTime::now),
         }
     }
 
     pub fn with_observer(mut self, observer: Arc<dyn Observer>) -> Self {
-        self.observer = Some(observer);
+        self.observers.push(observer);
         self
     }
 
@@ -48,6 +52,18 @@ impl Engine {
     /// The clock of `_synced_at` and of the last run. It never decides what is read.
     pub fn with_clock(self, clock: Clock) -> Self {
         Self { clock, ..self }
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    pub fn destination(&self) -> &Arc<dyn Destination> {
+        &self.destination
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// One pass: a first load or changes, whichever each object needs, and any upkeep that is due.
@@ -62,10 +78,7 @@ impl Engine {
     /// Loads again out of readers' sight, then swaps. If it is stopped, any later pass finishes it.
     pub async fn resync(&self, objects: &[String], fresh: bool) -> Result<SyncReport> {
         let request = Request {
-            reload: Some(Reload {
-                fresh,
-                is_asked: true,
-            }),
+            reload: Some(Reload::asked(fresh)),
             ..Request::default()
         };
         self.pass(objects, request).await
@@ -79,7 +92,7 @@ impl Engine {
 
     pub(crate) async fn pass(&self, objects: &[String], request: Request) -> Result<SyncReport> {
         let (pass, targets) = Pass::begin(self, objects, request).await?;
-        pass.sync(targets).await
+        pass.sync(targets, |_| {}).await
     }
 
     pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {

@@ -75,6 +75,20 @@ impl Error {
         matches!(self, Self::Config { .. }) || self.org_kind() == Some(ErrorKind::Config)
     }
 
+    /// It may go away with nobody acting, as an outage does.
+    pub fn may_pass(&self) -> bool {
+        use downpour_destination::Error::{Foreign, Unusable};
+        match self {
+            Self::Org(error) => matches!(
+                error.kind(),
+                ErrorKind::Unavailable | ErrorKind::Interrupted | ErrorKind::Login
+            ),
+            Self::Destination(error) => !matches!(error, Foreign { .. } | Unusable { .. }),
+            Self::Config { .. } | Self::NeedsOperator { .. } | Self::Unsupported(_) => false,
+            _ => true,
+        }
+    }
+
     /// Salesforce lets nobody read this object plainly.
     pub(crate) fn is_unsupported(&self) -> bool {
         use ErrorKind::{CannotPage, NeedsFilter, NotQueryable};

@@ -62,6 +62,6 @@ impl Engine {
             target.settings.scope.last_id =
                 engine.unless_cancelled(fetcher.nth_id(limit)).await??;
         }
-        Ok(pass.sync(targets).await?.objects.remove(0))
+        Ok(pass.sync(targets, |_| {}).await?.objects.remove(0))
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Checkpoint, FORMAT, Saved};
 use crate::derived::{DerivedCheckpoint, Kind};
+use crate::schema::Shape;
 use crate::{Counts, Error, Outcome, Problem, Result};
 
 /// Of a table that has one row for each Id.
@@ -293,6 +294,25 @@ impl Ledger {
         }
         (self.saved, self.is_ahead) = (Some(checkpoint.clone()), true);
         Ok(())
+    }
+
+    /// Notes the fields that `shape` adds, so that their error entries can be found even if the
+    /// shape is never committed.
+    pub async fn await_fields(&mut self, shape: &Shape) -> Result<()> {
+        let Some(mut saved) = self.committed().cloned() else {
+            return Ok(());
+        };
+        let names = shape.fields.iter().map(|field| &field.column.name);
+        let new: Vec<String> = names
+            .filter(|name| saved.shape.field(name).is_none())
+            .cloned()
+            .collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        saved.shape.awaited.extend(new);
+        self.advance(&saved).await?;
+        self.write_note(None).await
     }
 
     pub async fn write_note(&mut self, last_run: Option<LastRun>) -> Result<()> {

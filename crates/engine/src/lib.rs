@@ -14,11 +14,13 @@ mod extract;
 mod fetch;
 mod fit;
 mod id_set;
+mod lanes;
 mod ledger;
 mod listing;
 mod pass;
 mod plan;
 mod report;
+mod round;
 mod rules;
 mod schema;
 mod selection;
@@ -29,7 +31,7 @@ mod verify;
 mod watermark;
 mod write;
 
-pub use checkpoint::Batch;
+pub use checkpoint::{Batch, SchemaChange};
 pub use decode::{CsvDecoder, Misfit, Projection, Reject, Rows, decode_json, value_text};
 pub use derived::{RECORD_COLUMN, VALID_FROM_COLUMN, VALID_TO_COLUMN, history_table_name};
 pub use engine::Engine;
@@ -40,13 +42,14 @@ pub use report::{
     Activity, Counts, Event, Forecast, ObjectForecast, ObjectReport, Observer, Outcome, Problem,
     StepForecast, SyncReport,
 };
+pub use round::{Round, Standing};
 pub use rules::{Rule, RuleError, Rules};
 pub use schema::{DELETED_COLUMN, SYNCED_AT_COLUMN};
 pub use settings::{
     AddedColumn, Api, Conflict, Deletes, Drift, FindChanges, Mode, ObjectSettings, OnAdded,
-    OnDropped, OnRetyped, Period, Reading, Scope, Settings, Shaping, Side, Split, Trim,
+    OnDropped, OnRetyped, Period, Reading, Schedule, Scope, Settings, Shaping, Side, Split, Trim,
 };
 pub use shard::Shard;
-pub use status::{Month, State, TableStatus, Unfinished, record_failure, status};
+pub use status::{Month, State, TableStatus, Unfinished, record_failure, status, status_of_object};
 pub use verify::{Depth, Difference, DifferenceKind, Findings, Verdict, VerifyReport};
 pub use write::error_table_name;

@@ -1,13 +1,13 @@
 //! The org's objects and fields, and what the settings make of each.
 
-use downpour_salesforce::{Describe, ObjectSummary};
+use downpour_salesforce::{Catalog, Describe, ObjectSummary};
 use serde::Serialize;
 
 use crate::error::is_outage;
 use crate::fetch::is_known_unreadable;
 use crate::schema::{Choice, choose};
 use crate::selection::narrowing;
-use crate::{Engine, Result, Rule, Rules};
+use crate::{Engine, Result, Rule, Rules, Settings};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Listing {
@@ -48,36 +48,36 @@ impl Engine {
     /// `with_fields` lists those of the included objects and, given a mask, of all that it matches.
     pub async fn objects(&self, mask: Option<&str>, with_fields: bool) -> Result<Listing> {
         let mask = narrowing(&Vec::from_iter(mask.map(String::from)))?;
-        let mut catalog = self
+        let catalog = self
             .unless_cancelled(self.client.describe_global())
-            .await??
-            .objects;
-        catalog.sort_by_key(|object| object.name.as_str().to_ascii_lowercase());
-        let shown = catalog
-            .iter()
-            .filter(|object| mask.is_empty() || mask.includes(object.name.as_str()));
-        let objects: Vec<_> = shown
-            .map(|object| (object, self.object_entry(object)))
-            .collect();
-        let is_opened = |(object, entry): &(&ObjectSummary, Entry)| {
-            with_fields
-                && object.queryable
-                && (entry.status == Selected::Included || !mask.is_empty())
+            .await??;
+        let Listing {
+            entries: mut objects,
+            mut rules,
+        } = self.settings.list_objects(&catalog);
+        objects.retain(|entry| mask.is_empty() || mask.includes(&entry.object));
+        let to_open = |entry: &Entry| {
+            let is_wanted = with_fields && (entry.status == Selected::Included || !mask.is_empty());
+            let mut queryable = catalog
+                .objects
+                .iter()
+                .filter(|object| is_wanted && object.queryable);
+            Some(
+                queryable
+                    .find(|object| object.name.as_str() == entry.object)?
+                    .name
+                    .clone(),
+            )
         };
-        let names: Vec<_> = objects
-            .iter()
-            .filter(|object| is_opened(object))
-            .map(|(object, _)| object.name.clone())
-            .collect();
+        let names: Vec<_> = objects.iter().filter_map(to_open).collect();
         let mut describes = self
             .unless_cancelled(self.client.describe_each(&names))
             .await?
             .into_iter();
 
-        let (mut entries, mut field_rules) = (Vec::new(), Vec::new());
-        for object in &objects {
-            let mut entry = object.1.clone();
-            match is_opened(object).then(|| describes.next().expect("one each")) {
+        let mut entries = Vec::new();
+        for mut entry in objects {
+            match to_open(&entry).map(|_| describes.next().expect("one each")) {
                 None => entries.push(entry),
                 Some(Err(error)) if is_outage(&error) => return Err(error.into()),
                 Some(Err(error)) => {
@@ -85,29 +85,40 @@ impl Engine {
                     entries.push(entry);
                 }
                 Some(Ok(describe)) => {
-                    let fields = self.field_entries(&describe, &entry)?;
-                    let names = || describe.fields.iter().map(|field| field.name.as_str());
-                    let rules = &self.settings.of(describe.name.as_str()).shaping.fields;
-                    field_rules.extend(counts(
-                        rules,
-                        &format!("{}.fields: ", describe.name),
-                        names,
-                    ));
-                    entries.extend([entry].into_iter().chain(fields));
+                    let mut fields = self.settings.list_fields(&describe)?;
+                    for field in fields
+                        .entries
+                        .iter_mut()
+                        .filter(|_| entry.status != Selected::Included)
+                    {
+                        (field.status, field.comment) =
+                            (entry.status, "its object is not copied".into());
+                    }
+                    rules.extend(fields.rules.into_iter().map(|count| RuleCount {
+                        rule: format!("{}.fields: {}", describe.name, count.rule),
+                        ..count
+                    }));
+                    entries.extend([entry].into_iter().chain(fields.entries));
                 }
             }
         }
-        let mut rules = counts(&self.settings.rules, "", || {
-            catalog.iter().map(|object| object.name.as_str())
-        });
-        rules.extend(field_rules);
         Ok(Listing { entries, rules })
+    }
+}
+
+impl Settings {
+    pub fn list_objects(&self, catalog: &Catalog) -> Listing {
+        let objects = || catalog.objects.iter();
+        let mut entries: Vec<_> = objects().map(|object| self.object_entry(object)).collect();
+        entries.sort_by_cached_key(|entry| entry.object.to_ascii_lowercase());
+        let rules = counts(&self.rules, || objects().map(|object| object.name.as_str()));
+        Listing { entries, rules }
     }
 
     fn object_entry(&self, object: &ObjectSummary) -> Entry {
         let name = object.name.as_str();
-        let (status, comment) = if !self.settings.selects(name) {
-            (Selected::Excluded, why_excluded(&self.settings.rules, name))
+        let (status, comment) = if !self.selects(name) {
+            (Selected::Excluded, why_excluded(&self.rules, name))
         } else if !object.queryable {
             (
                 Selected::Unsupported,
@@ -131,8 +142,9 @@ impl Engine {
         }
     }
 
-    fn field_entries(&self, describe: &Describe, object: &Entry) -> Result<Vec<Entry>> {
-        let mut settings = self.settings.of(describe.name.as_str()).clone();
+    /// What becomes of each field if the object is selected.
+    pub fn list_fields(&self, describe: &Describe) -> Result<Listing> {
+        let mut settings = self.of(describe.name.as_str()).clone();
         // Which key hashes a field is no part of a listing.
         settings
             .shaping
@@ -145,9 +157,6 @@ impl Engine {
             .map(|(choice, field)| {
                 let name = field.name.as_str();
                 let (status, comment) = match choice {
-                    _ if object.status != Selected::Included => {
-                        (object.status, "its object is not copied".into())
-                    }
                     Choice::Excluded => (Selected::Excluded, why_excluded(rules, name)),
                     Choice::Compound => (
                         Selected::Unsupported,
@@ -177,7 +186,7 @@ impl Engine {
                     Choice::Copied(_) => (Selected::Included, String::new()),
                 };
                 Entry {
-                    object: object.object.clone(),
+                    object: describe.name.to_string(),
                     field: Some(name.into()),
                     label: field.label.clone(),
                     kind: Some(field.kind.as_str().into()),
@@ -185,17 +194,18 @@ impl Engine {
                     comment,
                 }
             });
-        Ok(entries.collect())
+        Ok(Listing {
+            entries: entries.collect(),
+            rules: counts(rules, || {
+                describe.fields.iter().map(|field| field.name.as_str())
+            }),
+        })
     }
 }
 
-fn counts<'a, I: Iterator<Item = &'a str>>(
-    rules: &Rules,
-    prefix: &str,
-    names: impl Fn() -> I,
-) -> Vec<RuleCount> {
+fn counts<'a, I: Iterator<Item = &'a str>>(rules: &Rules, names: impl Fn() -> I) -> Vec<RuleCount> {
     let count = |(text, rule): (&str, &Rule)| RuleCount {
-        rule: format!("{prefix}{text}"),
+        rule: text.into(),
         matched: names().filter(|name| rule.matches(name)).count(),
     };
     rules.written().map(count).collect()

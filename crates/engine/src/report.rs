@@ -22,6 +22,9 @@ pub struct ObjectReport {
     pub outcome: Outcome,
     /// Why the outcome is not [`Outcome::Complete`].
     pub problem: Option<Problem>,
+    /// The problem may go away with nobody acting.
+    #[serde(skip)]
+    pub may_pass: bool,
     pub complete_to: Option<DateTime<Utc>>,
     #[serde(flatten)]
     pub counts: Counts,
@@ -35,6 +38,27 @@ pub struct ObjectReport {
     /// Those of the table that readers see.
     #[serde(skip)]
     pub columns: Vec<Column>,
+}
+
+impl ObjectReport {
+    /// For an object that no pass got to.
+    pub fn blank(object: String, outcome: Outcome) -> Self {
+        Self {
+            table: object.clone(),
+            object,
+            outcome,
+            problem: None,
+            may_pass: false,
+            complete_to: None,
+            counts: Counts::default(),
+            rows: 0,
+            api_calls: 0,
+            bulk_jobs: 0,
+            seconds: 0.0,
+            notices: Vec::new(),
+            columns: Vec::new(),
+        }
+    }
 }
 
 /// Ordered from best to worst, so that the greatest outcome is that of the pass.

@@ -64,6 +64,7 @@ pub(crate) async fn select(
     settings: &Settings,
     only: &[String],
     destination: &Arc<dyn Destination>,
+    is_vetted: bool,
 ) -> Result<Vec<Target>> {
     let only = narrowing(only)?;
     let target = |object: &ObjectName, presence| {
@@ -86,11 +87,13 @@ pub(crate) async fn select(
     for object in vanished(catalog, settings, destination).await? {
         targets.push(target(&object, Presence::Vanished));
     }
-    check_names(catalog, settings, &only, &targets)?;
+    if !is_vetted {
+        check_names(catalog, settings, &only, &targets)?;
+    }
     check_tables(&targets)?;
     targets.retain(|target| only.is_empty() || only.includes(target.object.as_str()));
     targets.sort_by_key(|target| target.object.as_str().to_ascii_lowercase());
-    if targets.is_empty() {
+    if targets.is_empty() && !is_vetted {
         return Err(Error::config(
             "no object of the org is selected",
             "list objects in the config, as in `objects = [\"Account\", \"*__c\"]` under [select]",

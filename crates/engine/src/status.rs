@@ -15,7 +15,7 @@ use crate::fetch::month_of;
 use crate::ledger::{Ledger, Note, Opened};
 use crate::selection::narrowing;
 use crate::{
-    Batch, Counts, Error, LastRun, Outcome, Problem, Result, Rules, Settings, Split,
+    Batch, Counts, Error, LastRun, Outcome, Problem, Result, Rules, SchemaChange, Settings, Split,
     error_table_name,
 };
 
@@ -36,6 +36,8 @@ pub struct TableStatus {
     pub layout: Option<Layout>,
     /// The latest commits of the first load and of later passes, oldest first.
     pub batches: Vec<Batch>,
+    /// The latest, oldest first.
+    pub schema_changes: Vec<SchemaChange>,
     /// A load or a change that is partly saved.
     pub unfinished: Option<Unfinished>,
     /// With `split = "month"`, if asked for: those that have rows, oldest first.
@@ -113,6 +115,17 @@ pub async fn status(
     Ok(statuses)
 }
 
+/// That of one selected object, at a cost that does not grow with the number of tables.
+pub async fn status_of_object(
+    destination: &Arc<dyn Destination>,
+    settings: &Settings,
+    object: &str,
+) -> Result<Option<TableStatus>> {
+    let stored = destination.likely_tables().await?.into_iter().collect();
+    let table = settings.table_of(object);
+    status_of(destination, settings, object, &table, &stored, true).await
+}
+
 fn is_among(only: &Rules, object: &str, table: &str) -> bool {
     only.is_empty() || only.includes(object) || only.includes(table)
 }
@@ -139,6 +152,7 @@ async fn status_of(
         problem: None,
         layout: None,
         batches: Vec::new(),
+        schema_changes: Vec::new(),
         unfinished: None,
         months: Vec::new(),
     };
@@ -170,6 +184,7 @@ async fn status_of(
             status.months = months(visible.as_ref(), saved, settings.of(object).lookback).await?;
         }
         status.batches.clone_from(&saved.batches);
+        status.schema_changes.clone_from(&saved.schema_changes);
         status.unfinished = saved.read.as_ref().map(|read| Unfinished {
             rows_read: read.received(),
             rows_expected: read.expected(),

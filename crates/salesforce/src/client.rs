@@ -2,14 +2,15 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use serde::Deserialize;
-use tokio::sync::Semaphore;
 
 use crate::auth::Session;
-use crate::transport::budget::{Ledger, Meter};
+use crate::transport::budget::{Ledger, Meter, Purse};
 use crate::transport::network::Network;
+use crate::transport::permits::Permits;
 use crate::transport::wire::Wire;
 use crate::transport::{Purpose, Request, Transport};
 use crate::{ApiUsage, ApiVersion, Budget, Http, Result, Settings};
@@ -22,6 +23,8 @@ pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
 pub struct Client {
     pub(crate) transport: Arc<Transport>,
     pub(crate) meter: Arc<Meter>,
+    pub(crate) purse: Purse,
+    pub(crate) is_background: bool,
     version: ApiVersion,
 }
 
@@ -45,12 +48,13 @@ impl Client {
             session: Session::open(&settings, wire.clone()).await?,
             wire,
             ledger: Ledger::new(settings.budget),
-            permits: Arc::new(Semaphore::new(settings.concurrency)),
-            concurrency: settings.concurrency,
+            permits: Permits::new(settings.concurrency),
         };
         let mut client = Self {
             transport: Arc::new(transport),
             meter: Arc::default(),
+            purse: Purse::default(),
+            is_background: false,
             version: ApiVersion::NEWEST,
         };
         let offered = client.offered_versions().await?;
@@ -90,7 +94,7 @@ impl Client {
     }
 
     pub fn concurrency(&self) -> usize {
-        self.transport.concurrency
+        self.transport.permits.count(self.is_background)
     }
 
     pub fn budget(&self) -> Budget {
@@ -113,6 +117,44 @@ impl Client {
             meter: Meter::under(&self.meter),
             ..self.clone()
         }
+    }
+
+    /// How many more calls the budget lets this handle make. `None` if nothing is known to limit them.
+    pub fn calls_left(&self) -> Option<u64> {
+        let (budget, purse) = (self.budget(), &self.purse);
+        let made = purse.calls_of_run.load(Ordering::Relaxed);
+        let of_run = budget.max_calls.map(|most| most.saturating_sub(made));
+        let of_org = self.usage().map(|usage| budget.left(usage, purse.reserve));
+        of_run.into_iter().chain(of_org).min()
+    }
+
+    /// The same session, with `max_calls` counted afresh. Its first call goes out even if the
+    /// allowance was spent when the org last reported it.
+    pub fn for_new_run(&self) -> Self {
+        self.transport.ledger.reopen();
+        Self {
+            purse: Purse::default(),
+            ..self.clone()
+        }
+    }
+
+    /// A handle that stops once only this share of the budget is left.
+    pub fn leaving(mut self, reserve: f64) -> Self {
+        self.purse.reserve = reserve;
+        self
+    }
+
+    /// A handle for long work. All such together leave some of `concurrency` to the others.
+    pub fn in_background(self) -> Self {
+        Self {
+            is_background: true,
+            ..self
+        }
+    }
+
+    /// The org's refusal that has ended this session for good, if there was one.
+    pub fn ending(&self) -> Option<crate::Error> {
+        self.transport.session.ending()
     }
 
     /// Waits as the transport does before it repeats a request; the first `attempt` is 0.

@@ -27,7 +27,7 @@ pub use api::limits::{Limit, Limits};
 pub use api::query::QueryPage;
 pub use api::results::ResultPage;
 pub use api::updated::UpdateLog;
-pub use auth::finish_token_exchanges;
+pub use auth::{BrowserLogin, finish_token_exchanges};
 pub use client::{Client, Clock};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::Filter;

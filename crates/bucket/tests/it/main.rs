@@ -17,7 +17,9 @@ fn lake(site: &Site) -> Lake {
 /// What `check` would print.
 async fn refusal(site: &Site) -> String {
     match lake(site).probe().await {
-        Err(Error::Unusable { problem, remedy }) => format!("{problem}; {remedy}"),
+        Err(Error::Unusable { problem, remedy } | Error::Unreachable { problem, remedy }) => {
+            format!("{problem}; {remedy}")
+        }
         other => panic!("{other:?}"),
     }
 }

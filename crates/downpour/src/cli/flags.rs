@@ -1,6 +1,8 @@
 //! The flags of the commands that have many.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use clap::{Args, ValueEnum};
@@ -21,6 +23,42 @@ pub struct Share {
     /// Only share I of N of the objects, counted from 0, for one of N workers
     #[arg(long, value_name = "I/N", allow_hyphen_values = true)]
     pub shard: Option<downpour_engine::Shard>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Stop this long after the first loads have ended, such as 90s or 2h
+    #[arg(long = "for", value_name = "DURATION", value_parser = typed::duration)]
+    pub limit: Option<Duration>,
+
+    /// Where to serve, in place of `service.listen` [default: 127.0.0.1:7878]
+    #[arg(long, value_name = "ADDRESS", value_parser = typed::address)]
+    pub listen: Option<SocketAddr>,
+
+    #[command(flatten)]
+    pub share: Share,
+}
+
+#[derive(Args)]
+pub struct Login {
+    /// One of the app's callback URLs, on this machine
+    #[arg(
+        long,
+        value_name = "URL",
+        default_value = "http://localhost:7879/callback"
+    )]
+    pub callback: url::Url,
+
+    /// Only print the address to open
+    #[arg(long)]
+    pub no_browser: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// One object a line
+    Json,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -2,6 +2,8 @@
 
 mod flags;
 
+use std::io::IsTerminal;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::builder::styling::{AnsiColor, Styles};
@@ -23,6 +25,7 @@ Examples:
   downpour init     Write a config for your org
   downpour check    Test the login, permissions and destination
   downpour sync     Copy the org; run it again to fetch what changed
+  downpour run      Keep syncing, with a web console
 
 Exit status:
   0 complete   1 failed or different   2 wrong command line or config
@@ -40,6 +43,15 @@ impl Cli {
         let is_json_list =
             matches!(&self.command, Command::Objects(flags) if flags.format == ListFormat::Json);
         self.common.json || is_json_list
+    }
+
+    /// A service's log is usually read by a program.
+    pub fn wants_json_log(&self) -> bool {
+        let is_unwatched = self.common.json || !std::io::stderr().is_terminal();
+        let usual = matches!(self.command, Command::Run(_)) && is_unwatched;
+        self.common
+            .log_format
+            .map_or(usual, |format| format == LogFormat::Json)
     }
 }
 
@@ -66,6 +78,16 @@ pub struct Common {
     /// Show no progress, only warnings and the result
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     pub quiet: bool,
+
+    /// How to write the log on stderr [default: json for `run` without a terminal, otherwise text]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
+    pub log_format: Option<LogFormat>,
 }
 
 #[derive(Subcommand)]
@@ -74,8 +96,17 @@ pub enum Command {
     #[command(after_help = "\
 Examples:
   downpour demo
+  downpour demo --serve
   downpour show Account --config downpour-demo/downpour.toml")]
-    Demo,
+    Demo {
+        /// Keep the org changing and syncing, and open the web console on it
+        #[arg(long)]
+        serve: bool,
+
+        /// Where to serve the console [default: 127.0.0.1:7878]
+        #[arg(long, value_name = "ADDRESS", requires = "serve", value_parser = crate::typed::address)]
+        listen: Option<SocketAddr>,
+    },
 
     /// Write a short config; asks on a terminal, takes flags otherwise
     #[command(after_help = "\
@@ -85,6 +116,13 @@ Examples:
   downpour init --sf-cli my-sandbox --destination /data/lake
   downpour init --login password --environment production --username me@acme.com")]
     Init(Init),
+
+    /// Sign in to the org through the browser, and keep the refresh token for later commands
+    #[command(after_help = "\
+Examples:
+  downpour login
+  downpour login --no-browser --callback http://localhost:1717/OauthRedirect")]
+    Login(Login),
 
     /// Test the login, permissions, allowance and destination, and say what to mend
     #[command(after_help = "\
@@ -141,6 +179,14 @@ Examples:
         #[command(flatten)]
         share: Share,
     },
+
+    /// Sync on schedule until stopped, and serve the web console, metrics and triggers
+    #[command(after_help = "\
+Examples:
+  downpour run
+  downpour run --for 2h
+  downpour run --listen 0.0.0.0:7878 --shard 0/4")]
+    Run(Run),
 
     /// Show each table's rows, how current it is and its last error; needs no login
     #[command(after_help = "\

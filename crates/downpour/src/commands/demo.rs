@@ -1,29 +1,35 @@
 //! `demo`: the whole job on the built-in org, told as it happens.
 
+use std::io::IsTerminal;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
 use console::style;
 use downpour_engine::{Depth, SyncReport, VerifyReport};
-use downpour_simulator::{Id, Org};
+use downpour_simulator::{Id, Org, Server};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::sync::{self, Pass};
 use super::{Job, show, simulate, verify};
 use crate::cli::{Format, Show};
-use crate::config::Config;
+use crate::config::{Config, ServiceConfig};
 use crate::failure::{Exit, Failure, Result};
+use crate::service::{Door, Service};
 use crate::terminal::output::{Output, print};
 use crate::terminal::text::shell_word;
 
 const FOLDER: &str = "downpour-demo";
 const CONFIG: &str = "downpour-demo/downpour.toml";
+/// Hidden tables and notes.
+const BOOKKEEPING: &str = "_downpour";
 const OBJECTS: [&str; 6] = ["Account", "Case", "Contact", "Lead", "Opportunity", "Task"];
 /// As many as take a few seconds, which is far fewer in a build that is not optimised.
 const ACCOUNTS: usize = if cfg!(debug_assertions) { 500 } else { 5_000 };
 const OTHER_CHANGES: usize = 500;
+const CHANGES_A_MINUTE: u32 = 300;
 
 #[derive(Serialize)]
 struct Report {
@@ -33,15 +39,41 @@ struct Report {
     verify: Option<VerifyReport>,
 }
 
-pub async fn run(cancel: CancellationToken, output: Output) -> Result<Exit> {
-    let org = Org::builder()
-        .rows(ACCOUNTS)
-        .configure(|org| org.bulk_job_time = Duration::from_millis(100));
+/// The org, its server, and a fresh folder whose config ends in `more`.
+async fn set_up(more: &str, cancel: CancellationToken) -> Result<(Org, Server, Job)> {
+    let org = Org::builder().rows(ACCOUNTS).configure(|org| {
+        org.bulk_job_time = Duration::from_millis(100);
+        (org.daily_api_calls, org.calls_by_others) = (500_000, 60_000);
+    });
     let org = org.build().expect("the built-in org reads no files");
     let server = simulate::listen(&org, 0).await?;
-    let config = simulate::config(&org, &server.url(), ".", &OBJECTS);
+    let config = simulate::config(&org, &server.url(), ".", &OBJECTS) + more;
     let job = Job::new(Config::parse(Path::new(CONFIG), &config)?, cancel).await?;
     prepare_folder(&job, &config).await?;
+    Ok((org, server, job))
+}
+
+pub async fn serve(
+    listen: Option<SocketAddr>,
+    cancel: CancellationToken,
+    output: Output,
+) -> Result<Exit> {
+    // Before the folder is cleared, in case another demo is at work in it.
+    let door = Door::open(listen, &ServiceConfig::default()).await?;
+    let (org, _server, _) = set_up("\n[defaults]\nschedule = \"5s\"\n", cancel.clone()).await?;
+    if io::stdout().is_terminal() {
+        // The link is printed too.
+        let _ = open::that_detached(door.link());
+    }
+    let service = Service::new(Path::new(CONFIG), None);
+    tokio::select! {
+        exit = super::run::serve(service, door, None, cancel, output) => exit,
+        () = simulate::keep_busy(&org, CHANGES_A_MINUTE) => unreachable!("it never ends"),
+    }
+}
+
+pub async fn run(cancel: CancellationToken, output: Output) -> Result<Exit> {
+    let (org, _server, job) = set_up("", cancel).await?;
     let tell = |text: &str| if output.json { Ok(()) } else { print(text) };
     let step = |number: u8, title: &str| {
         tell(&format!(
@@ -131,8 +163,8 @@ fn what_next() -> String {
         ),
         ("", format!("show Opportunity -c {CONFIG}")),
         (
-            "Keep a simulated org running, to sync from",
-            "simulate --activity 600".into(),
+            "Watch it follow a busy org, in the web console",
+            "demo --serve".into(),
         ),
         ("Connect your own org", "init".into()),
     ];
@@ -156,25 +188,32 @@ async fn prepare_folder(job: &Job, config: &str) -> Result<()> {
     };
     fs::create_dir_all(FOLDER).map_err(cannot_use)?;
     if fs::read_dir(FOLDER).map_err(cannot_use)?.next().is_some() {
-        // A config that was edited may have filled these tables from a real org.
+        // A config with another login may have filled these tables from a real org.
         let earlier = fs::read_to_string(CONFIG).unwrap_or_default();
-        if without_port(&earlier) != without_port(config) {
+        if login_and_destination(&earlier) != login_and_destination(config) {
             return Err(Failure::usage(
                 format!("./{FOLDER} exists, and is not as an earlier demo left it"),
                 "move it away, or run the demo in another folder",
             ));
         }
-        for table in job.destination.tables().await? {
-            if OBJECTS.contains(&table.trim_end_matches("_error")) {
-                fs::remove_dir_all(Path::new(FOLDER).join(table)).map_err(cannot_use)?;
+        for name in job
+            .destination
+            .tables()
+            .await?
+            .into_iter()
+            .chain([BOOKKEEPING.into()])
+        {
+            let folder = Path::new(FOLDER).join(name);
+            if folder.exists() {
+                fs::remove_dir_all(folder).map_err(cannot_use)?;
             }
         }
     }
     fs::write(CONFIG, config).map_err(cannot_use)
 }
 
-fn without_port(config: &str) -> Vec<&str> {
-    let lines = config.lines();
+fn login_and_destination(config: &str) -> Vec<&str> {
+    let lines = config.lines().take_while(|line| *line != "[select]");
     lines
         .filter(|line| !line.starts_with("url = \"http://127.0.0.1:"))
         .collect()

@@ -124,7 +124,7 @@ impl Draft {
             self.set("url", url);
             return Ok(());
         }
-        let has_password = has_password(url).map_err(super::unusable)?;
+        let has_password = has_password(url).map_err(crate::job::unusable)?;
         if has_password {
             self.line("# The URL holds a password, so it stays out of this file.");
             self.set_from_env("url", "DATABASE_URL")?;

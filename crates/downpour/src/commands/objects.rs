@@ -57,7 +57,7 @@ pub async fn run(job: &Job, flags: &List, output: Output) -> Result<Exit> {
         rules: &listing.rules,
     };
     if flags.format == ListFormat::Csv && !output.json {
-        print(&csv(&report.objects, flags.raw))?;
+        print(&csv(&listing.entries, flags.raw))?;
         for RuleCount { rule, matched } in report.rules {
             let matched = text::number(*matched as u64);
             log::say(&text::harmless(&format!("rule {rule} matched {matched}")));
@@ -97,8 +97,8 @@ impl<'a> Line<'a> {
     }
 }
 
-fn csv(lines: &[Line], raw: bool) -> String {
-    let cells = lines.iter().map(|line| {
+pub fn csv(entries: &[Entry], raw: bool) -> String {
+    let cells = entries.iter().map(Line::of).map(|line| {
         let field = line.field_name.unwrap_or_default();
         [
             line.status,
@@ -196,7 +196,7 @@ mod tests {
             kind: None,
             comment: "=1+1".into(),
         };
-        let lines = [Line::of(&entry)];
+        let lines = [entry];
         assert!(csv(&lines, false).ends_with("\nX,Feed,O,,'=1+1\n"));
         assert!(csv(&lines, true).ends_with("\nX,Feed,O,,=1+1\n"));
     }

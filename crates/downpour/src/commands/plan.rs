@@ -14,7 +14,7 @@ pub async fn run(job: &Job, objects: &[String], output: Output) -> Result<Exit> 
     let forecast = engine.plan(objects).await?;
     let exit = Exit::of_all(forecast.objects.iter().map(|object| object.outcome));
     let budget = job.config.org()?.budget;
-    let room = client.usage().map(|usage| super::calls_left(usage, budget));
+    let room = client.usage().map(|usage| budget.left(usage, 0.0));
     let room = room.into_iter().chain(budget.max_calls).min();
     output.finish(exit, &forecast, || summary(&forecast, room))
 }

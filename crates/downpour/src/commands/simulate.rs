@@ -75,7 +75,7 @@ pub fn config(org: &Org, url: &str, destination: &str, objects: &[&str]) -> Stri
 }
 
 /// Never ends.
-async fn keep_busy(org: &Org, changes_a_minute: u32) {
+pub async fn keep_busy(org: &Org, changes_a_minute: u32) {
     let mut seconds = tokio::time::interval(Duration::from_secs(1));
     seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut sixtieths = 0;

@@ -4,7 +4,14 @@ use crate::spelling::nearest;
 
 pub type Keys = &'static [&'static str];
 
-pub const TOP: Keys = &["salesforce", "destination", "select", "defaults", "objects"];
+pub const TOP: Keys = &[
+    "salesforce",
+    "destination",
+    "select",
+    "defaults",
+    "objects",
+    "service",
+];
 pub const SALESFORCE: Keys = &[
     "url",
     "environment",
@@ -69,17 +76,21 @@ pub const OBJECT: Keys = &[
     "hash_key",
     "format",
     "partition_by",
+    "priority",
+    "schedule",
 ];
+pub const SERVICE: Keys = &["listen", "token", "hosts"];
 pub const DRIFT: Keys = &["added", "dropped", "retyped"];
 pub const FETCH_SIZE: Keys = &["initial", "incremental"];
 pub const TRIM: Keys = &["fields", "side"];
 pub const COLUMN: Keys = &["name", "type", "sql"];
 pub const SECRET: Keys = &["env", "file", "command"];
 
-const HOMES: [(&str, Keys); 6] = [
+const HOMES: [(&str, Keys); 7] = [
     ("under [salesforce]", SALESFORCE),
     ("under [destination]", DESTINATION),
     ("under [select]", SELECT),
+    ("under [service]", SERVICE),
     ("under [defaults] or [objects.NAME]", OBJECT),
     ("inside `drift = { ... }`", DRIFT),
     ("inside `fetch_size = { ... }`", FETCH_SIZE),
@@ -111,7 +122,7 @@ mod tests {
     #[test]
     fn every_key_is_in_the_manual() {
         let manual = include_str!("../../../../docs/configuration.md");
-        let in_tables = [SALESFORCE, DESTINATION, SELECT, OBJECT];
+        let in_tables = [SALESFORCE, DESTINATION, SELECT, OBJECT, SERVICE];
         let in_braces = [DRIFT, FETCH_SIZE, TRIM, COLUMN, SECRET];
         for key in [in_tables.concat(), in_braces.concat()].concat() {
             let spellings = [format!("`{key}`"), format!("{{ {key} = ")];

@@ -1,6 +1,7 @@
 //! The login keys of `[salesforce]`, and the flow that they add up to.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use downpour_salesforce::{Login, Secret};
 
@@ -111,7 +112,9 @@ impl LoginKeys {
                 true => "`client_id` alone cannot log in",
                 false => "[salesforce] does not say how to log in",
             };
-            return Err(self.table.error(cause, WAYS));
+            return Err(self
+                .table
+                .error(cause, format!("run `downpour login`, or {WAYS}")));
         };
         if let Some((_, stray)) = self.given.iter().find(|(key, _)| !flow.takes(key)) {
             let cause = format!(
@@ -172,6 +175,40 @@ impl LoginKeys {
                 },
             },
         })
+    }
+
+    /// The app's client id and secret, for a login through the browser.
+    pub async fn app(&self) -> Result<(String, Option<Secret>)> {
+        let mut given = self.given.iter();
+        if let Some((_, stray)) = given.find(|(key, _)| !Flow::RefreshToken.takes(key)) {
+            let hint = "remove it; the browser's login needs `client_id`, and `client_secret` if the app requires it";
+            return Err(stray.error("belongs to another way of logging in", hint));
+        }
+        let id = self.given.get("client_id").ok_or_else(|| {
+            self.table.error(
+                "[salesforce] has no `client_id`",
+                "set it to the app's consumer key",
+            )
+        })?;
+        let secret = match self.given.get("client_secret") {
+            Some(source) => Some(Secret::new(source.fetch().await?)),
+            None => None,
+        };
+        Ok((id.fetch().await?, secret))
+    }
+
+    /// The file that `refresh_token` is read from, if there is such a key.
+    pub fn refresh_token_file(&self) -> Result<Option<&Path>> {
+        let file_of = |source| {
+            SecretSource::path(source).ok_or_else(|| {
+                let hint = "remove the key, or write it as refresh_token = { file = \"path\" }";
+                source.error(
+                    "comes from a place that `downpour login` cannot write to",
+                    hint,
+                )
+            })
+        };
+        self.given.get("refresh_token").map(file_of).transpose()
     }
 
     async fn private_key(&self) -> Result<Secret> {

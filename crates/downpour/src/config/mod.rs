@@ -2,6 +2,7 @@
 
 mod bucket;
 mod destination;
+pub mod edit;
 mod hash_keys;
 mod keys;
 mod login;
@@ -12,6 +13,7 @@ mod paths;
 mod postgres;
 mod reader;
 mod secret;
+mod service;
 mod shaping;
 #[cfg(test)]
 mod tests;
@@ -29,6 +31,7 @@ pub use self::login::Flow;
 pub use self::org::OrgConfig;
 use self::reader::Document;
 pub use self::secret::is_variable_name;
+pub use self::service::ServiceConfig;
 use crate::failure::{Failure, Result};
 
 /// Room for every key on each of a few thousand objects.
@@ -41,12 +44,16 @@ pub struct Config {
     /// Without the hash keys.
     pub settings: Settings,
     hash_keys: HashKeys,
+    pub service: ServiceConfig,
 }
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
-        let text = read(path).map_err(|error| unreadable(path, &error))?;
-        Self::parse(path, &text)
+        Self::parse(path, &Self::text(path)?)
+    }
+
+    pub fn text(path: &Path) -> Result<String> {
+        read(path).map_err(|error| unreadable(path, &error))
     }
 
     /// `path` is where `text` is, or would be, stored.
@@ -68,12 +75,16 @@ impl Config {
             OrgConfig::read(entry, destination.as_ref().and_then(Site::folder))
         })?;
         let (settings, hash_keys) = objects::read(&top, storage.unwrap_or_default())?;
+        let service = top
+            .read("service", ServiceConfig::read)?
+            .unwrap_or_default();
         Ok(Self {
             name,
             org,
             destination,
             settings,
             hash_keys,
+            service,
         })
     }
 
@@ -91,6 +102,17 @@ impl Config {
             let hint = "add a [salesforce] table with `url`, `client_id` and `client_secret`";
             Failure::usage(format!("{} has no [salesforce]", self.name), hint)
         })
+    }
+
+    /// For a file that is to hold a secret.
+    pub fn refuse_in_destination(&self, file: &Path) -> Result<()> {
+        match self.destination.as_ref().and_then(Site::folder) {
+            Some(folder) if paths::is_inside(file, folder) => Err(Failure::usage(
+                format!("{} lies inside the destination", file.display()),
+                "keep the token where readers of the tables cannot see it, with `token_file`",
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// For commands that need all three: an org, objects of it, and a place for their tables.

@@ -2,7 +2,7 @@
 
 use downpour_engine::{
     Api, Deletes, Drift, FindChanges, Mode, ObjectSettings, OnAdded, OnDropped, OnRetyped, Period,
-    Reading, Scope, Split,
+    Reading, Schedule, Scope, Split,
 };
 use downpour_salesforce::{Filter, ObjectName, RecordId};
 
@@ -22,6 +22,10 @@ pub fn overridden(base: &ObjectSettings, section: &Section) -> Result<ObjectSett
     upkeep(&mut own, section)?;
     scope(&mut own.scope, section)?;
     reading(&mut own.reading, section)?;
+    section.set("schedule", &mut own.schedule, schedule)?;
+    section.set("priority", &mut own.priority, |entry| {
+        entry.number(-1_000_000..=1_000_000)
+    })?;
     shaping::read(&mut own.shaping, section)?;
     section.set("api", &mut own.api, |entry| {
         entry.choice(&[
@@ -137,6 +141,25 @@ fn period(entry: &Entry) -> Result<Period> {
         failure.problem.hint += "; \"0s\" is every pass and \"never\" is off";
         failure
     })
+}
+
+fn schedule(entry: &Entry) -> Result<Schedule> {
+    let typed = entry.scalar().unwrap_or_default();
+    if typed.starts_with('@') || typed.contains('*') || typed.split_whitespace().count() >= 5 {
+        return Schedule::cron(&typed).map_err(|why| {
+            entry.wrong_value(format!(
+                "{why}; cron has minute, hour, day, month and weekday, as in \"*/15 * * * *\""
+            ))
+        });
+    }
+    match entry.duration() {
+        Ok(period) if period.as_secs() == 0 => Err(entry.wrong_value("use at least \"1s\"")),
+        Ok(period) => Ok(Schedule::Every(period)),
+        Err(mut failure) => {
+            failure.problem.hint += ", or a cron expression such as \"0 2 * * *\"";
+            Err(failure)
+        }
+    }
 }
 
 fn drift(drift: &mut Drift, entry: &Entry) -> Result<()> {

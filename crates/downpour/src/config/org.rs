@@ -14,8 +14,8 @@ const MOST_IN_FLIGHT: u64 = 256;
 pub struct OrgConfig {
     place: Place,
     url: Option<LoginUrl>,
-    login: LoginKeys,
-    token_file: Option<PathBuf>,
+    pub login: LoginKeys,
+    pub token_file: Option<PathBuf>,
     api_version: Option<ApiVersion>,
     concurrency: Option<u64>,
     pub budget: Budget,
@@ -60,15 +60,21 @@ impl OrgConfig {
         self.login.flow()
     }
 
-    /// Fetches the secrets.
-    pub async fn settings(&self) -> Result<Settings> {
-        let flow = self.flow()?;
-        if flow.needs_url() && self.url.is_none() {
-            return Err(self.place.error(
+    pub fn url(&self) -> Result<&LoginUrl> {
+        self.url.as_ref().ok_or_else(|| {
+            self.place.error(
                 "[salesforce] has neither `url` nor `environment`",
                 "set `url` to the address under Setup > My Domain, such as \
                  \"https://acme.my.salesforce.com\"",
-            ));
+            )
+        })
+    }
+
+    /// Fetches the secrets.
+    pub async fn settings(&self) -> Result<Settings> {
+        let flow = self.flow()?;
+        if flow.needs_url() {
+            self.url()?;
         }
         let mut settings = Settings::new(self.url.clone(), self.login.fetch(flow).await?);
         settings.token_file = self.token_file.clone();

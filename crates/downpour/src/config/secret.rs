@@ -62,6 +62,13 @@ impl SecretSource {
         matches!(self.origin, Origin::Text(_))
     }
 
+    pub fn path(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::File(path) => Some(path),
+            _ => None,
+        }
+    }
+
     /// The secret, without the byte-order mark and the white space that editors and tools add.
     pub async fn fetch(&self) -> Result<String> {
         self.filled(self.fetch_verbatim().await?.trim())

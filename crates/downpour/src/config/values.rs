@@ -17,9 +17,6 @@ use crate::typed;
 
 pub const NAME_HINT: &str = "use the API name, not the label, and no mask";
 
-/// Longer durations overflow arithmetic on dates.
-const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
-
 impl<'a> Entry<'a> {
     pub fn text(&self) -> Result<&'a str> {
         let text = self.value().as_str();
@@ -81,18 +78,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn duration(&self) -> Result<Duration> {
-        let typed = self.scalar().unwrap_or_default();
-        // To humantime `10M` is ten months, and to most people it is ten minutes.
-        if typed.ends_with('M') {
-            return Err(self.wrong_value("write minutes as in \"10m\" and months as in \"30d\""));
-        }
-        match humantime::parse_duration(&typed.to_lowercase()) {
-            Ok(duration) if duration <= LONGEST => Ok(duration),
-            Ok(_) => Err(self.wrong_value("use at most 100 years")),
-            Err(_) => Err(self.wrong_value(
-                "use a number with a unit, in quotes, such as \"90s\", \"5m\", \"24h\" or \"7d\"",
-            )),
-        }
+        typed::duration(&self.scalar().unwrap_or_default()).map_err(|hint| self.wrong_value(hint))
     }
 
     /// A list of texts, each with its own line.

@@ -1,11 +1,13 @@
 //! Talk on stderr: log lines, drawn above the progress bars when there are any.
 
-use std::fmt::{Debug, Write as _};
+use std::fmt::Debug;
 use std::io::{IsTerminal, Write as _};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::style;
 use indicatif::MultiProgress;
+use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Metadata, Subscriber, span};
@@ -14,6 +16,13 @@ use super::text;
 
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+static IS_JSON: AtomicBool = AtomicBool::new(false);
+
+/// Every line on stderr is then to be an event.
+pub fn is_json() -> bool {
+    IS_JSON.load(Ordering::Relaxed)
+}
+
 pub fn say(line: &str) {
     // With stderr closed there is nobody left to tell.
     let _ = BARS.suspend(|| writeln!(std::io::stderr(), "{line}"));
@@ -21,13 +30,16 @@ pub fn say(line: &str) {
 
 /// A remark on a result, for someone who is watching.
 pub fn aside(remark: &str) {
-    if tracing::event_enabled!(Level::INFO) {
+    if is_json() {
+        tracing::info!("{remark}");
+    } else if tracing::event_enabled!(Level::INFO) {
         say(&style(format!("({remark})")).dim().for_stderr().to_string());
     }
 }
 
 /// Shows the events of our own crates. Those of libraries could hold tokens, so none is shown.
-pub fn install(verbosity: u8, quiet: bool) {
+pub fn install(verbosity: u8, quiet: bool, json: bool) {
+    IS_JSON.store(json, Ordering::Relaxed);
     let most = match verbosity {
         _ if quiet => LevelFilter::WARN,
         0 => LevelFilter::INFO,
@@ -55,8 +67,13 @@ impl Subscriber for Log {
     fn event(&self, event: &Event<'_>) {
         let mut fields = Fields::default();
         event.record(&mut fields);
-        let label = match *event.metadata().level() {
-            Level::ERROR | Level::WARN => style("warning: ").yellow().bold(),
+        let level = *event.metadata().level();
+        if is_json() {
+            return say(&fields.into_json(level));
+        }
+        let label = match level {
+            Level::ERROR => style("error: ").red().bold(),
+            Level::WARN => style("warning: ").yellow().bold(),
             Level::INFO => style(""),
             _ => style("debug: ").dim(),
         };
@@ -65,7 +82,11 @@ impl Subscriber for Log {
         } else {
             text::instant(chrono::Utc::now()) + " "
         };
-        let said = fields.message + &fields.rest;
+        let rest = fields
+            .rest
+            .iter()
+            .map(|(name, value)| format!(" {name}={value}"));
+        let said = fields.message + &rest.collect::<String>();
         say(&format!(
             "{time}{}{}",
             label.for_stderr(),
@@ -86,18 +107,38 @@ impl Subscriber for Log {
 #[derive(Default)]
 struct Fields {
     message: String,
-    rest: String,
+    rest: Vec<(&'static str, Value)>,
+}
+
+impl Fields {
+    fn into_json(self, level: Level) -> String {
+        let time = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Millis, true);
+        let level = level.as_str().to_ascii_lowercase();
+        let head = [("time", time), ("level", level), ("message", self.message)];
+        let all = head
+            .map(|(name, text)| (name, text.into()))
+            .into_iter()
+            .chain(self.rest);
+        Value::Object(Map::from_iter(
+            all.map(|(name, value)| (name.to_owned(), value)),
+        ))
+        .to_string()
+    }
 }
 
 impl Visit for Fields {
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.rest.push((field.name(), value.into()));
+    }
+
     fn record_str(&mut self, field: &Field, value: &str) {
         self.record_debug(field, &format_args!("{value}"));
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        let _ = match field.name() {
-            "message" => write!(self.message, "{value:?}"),
-            name => write!(self.rest, " {name}={value:?}"),
-        };
+        match field.name() {
+            "message" => self.message = format!("{value:?}"),
+            name => self.rest.push((name, format!("{value:?}").into())),
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use console::style;
+use downpour_engine::Problem;
 use serde::Serialize;
 
 use super::{log, text};
@@ -40,13 +41,21 @@ impl Output {
 
     /// Reports why a command could not do its job.
     pub fn fail(self, failure: &Failure) -> Exit {
-        let error = style("error:").red().bold().for_stderr();
-        let hint = style("hint:").cyan().bold().for_stderr();
-        log::say(&format!(
-            "{error} {}",
-            text::harmless(&failure.problem.message)
-        ));
-        log::say(&format!("{hint} {}", text::harmless(&failure.problem.hint)));
+        let Problem { message, hint } = &failure.problem;
+        if log::is_json() {
+            tracing::error!(hint, "{message}");
+        } else {
+            for (label, said) in [
+                (style("error:").red(), message),
+                (style("hint:").cyan(), hint),
+            ] {
+                log::say(&format!(
+                    "{} {}",
+                    label.bold().for_stderr(),
+                    text::harmless(said)
+                ));
+            }
+        }
         if failure.is_on_stdout {
             return failure.exit;
         }

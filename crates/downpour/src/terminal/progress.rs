@@ -24,7 +24,9 @@ pub struct Progress {
 impl Default for Progress {
     fn default() -> Self {
         Self {
-            draws_bars: !BARS.is_hidden() && tracing::event_enabled!(Level::INFO),
+            draws_bars: !BARS.is_hidden()
+                && !super::log::is_json()
+                && tracing::event_enabled!(Level::INFO),
             running: Mutex::default(),
         }
     }

@@ -36,7 +36,7 @@ fn options_beside_a_folder_are_refused() {
 fn an_unreachable_store_costs_the_org_nothing() {
     let world = World::new();
     world.store_in(&unreachable());
-    world.run("sync").exits(2).says("cannot reach the store");
+    world.run("sync").exits(1).says("cannot reach the store");
     assert_eq!(world.org.stats().requests, 0);
 }
 

@@ -49,16 +49,22 @@ fn keys_that_cannot_apply_are_refused_at_their_line() {
 #[test]
 fn an_unusable_url_costs_the_org_nothing_and_its_password_is_never_shown() {
     let world = world_with("url = { env = 'DATABASE_URL' }");
-    for (url, cause) in [
-        (NOWHERE, "cannot connect to `postgres://me@127.0.0.1:1/crm`"),
-        ("postgres://me:1/hunter2@127.0.0.1/crm", "%2F"),
+    for (url, status, cause) in [
+        // It may only be down, so a scheduler should try again.
+        (
+            NOWHERE,
+            1,
+            "cannot connect to `postgres://me@127.0.0.1:1/crm`",
+        ),
+        ("postgres://me:1/hunter2@127.0.0.1/crm", 2, "%2F"),
         (
             "host=127.0.0.1 password=hunter2",
+            2,
             "does not start with postgres://",
         ),
     ] {
         let refusal = Ran::of(world.command("sync -vv").env("DATABASE_URL", url));
-        assert!(!refusal.exits(2).says(cause).mentions("hunter2"));
+        assert!(!refusal.exits(status).says(cause).mentions("hunter2"));
     }
     assert_eq!(world.org.stats().requests, 0);
 }

@@ -70,12 +70,10 @@ impl BulkGate {
 
     /// Whether REST can stand in for a job on at most half of the calls that the budget has left.
     pub fn affords_rest(&self, rows: Option<u64>) -> bool {
-        let calls_left = self.client.usage().map_or(u64::MAX, |usage| {
-            self.within_budget(Limit {
-                max: usage.allowed,
-                remaining: usage.allowed.saturating_sub(usage.used),
-            })
-        });
+        let calls_left = self
+            .client
+            .usage()
+            .map_or(u64::MAX, |usage| self.client.budget().left(usage, 0.0));
         rows.is_some_and(|rows| rows.div_ceil(REST_PAGE_ROWS) <= calls_left / 2)
     }
 }

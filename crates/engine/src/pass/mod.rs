@@ -9,25 +9,29 @@ mod survey;
 mod swap;
 mod sweep;
 mod tables;
+mod turns;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use downpour_salesforce::Catalog;
 use tokio::sync::OnceCell;
-use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use object::ObjectPass;
 use prepare::Prepared;
 pub(crate) use tables::{Tables, ensure_same};
 
+pub(crate) use turns::Task;
+
 use crate::checkpoint::{Reload, Saved};
 use crate::fetch::{Prefetch, Shared};
+use crate::lanes::Lane;
 use crate::plan::Plan;
 use crate::selection::{Target, select};
 use crate::{
-    Activity, Depth, Engine, Error, Event, Forecast, ObjectForecast, Outcome, Result, StepForecast,
-    SyncReport, error_table_name, history_table_name,
+    Activity, Depth, Engine, Error, Event, Forecast, ObjectForecast, ObjectReport, Outcome, Result,
+    StepForecast, SyncReport, error_table_name, history_table_name,
 };
 
 /// What the user asks of a pass beyond what is due.
@@ -38,6 +42,9 @@ pub(crate) struct Request {
     pub repair: Option<Depth>,
     /// No later pass will go on with what this one leaves.
     pub is_final: bool,
+    /// The settings have suited the org before, so a name or a setting that no longer does fails
+    /// only its own object.
+    pub is_vetted: bool,
 }
 
 pub(crate) struct Pass {
@@ -62,7 +69,14 @@ impl Pass {
         let catalog = engine
             .unless_cancelled(engine.client.describe_global())
             .await??;
-        let targets = select(&catalog, &engine.settings, only, &engine.destination).await?;
+        let targets = select(
+            &catalog,
+            &engine.settings,
+            only,
+            &engine.destination,
+            request.is_vetted,
+        )
+        .await?;
         let pass = Self {
             shared: Arc::new(Shared::new(&engine.client)),
             engine,
@@ -106,13 +120,20 @@ impl Pass {
     }
 
     pub fn observe(&self, target: &Target, event: Event) {
-        if let Some(observer) = &self.engine.observer {
+        for observer in &self.engine.observers {
             observer.observe(target.object.as_str(), event);
         }
     }
 
-    pub async fn sync(self: &Arc<Self>, targets: Vec<Target>) -> Result<SyncReport> {
-        let client = &self.engine.client;
+    /// `ended` hears of each object as soon as it is done.
+    pub async fn sync(
+        self: &Arc<Self>,
+        mut targets: Vec<Target>,
+        ended: impl Fn(&ObjectReport) + Sync,
+    ) -> Result<SyncReport> {
+        let highest = targets.iter().map(|target| target.settings.priority).max();
+        let client = &self.client_for(Lane::Short, highest.unwrap_or_default());
+        targets.sort_by_key(|target| Reverse(target.settings.priority));
         let prepared = self
             .prepare(client, targets, self.request.reload, true)
             .await?;
@@ -121,9 +142,25 @@ impl Pass {
             Prefetch::share(client, prepared.iter().filter_map(small).collect()).into_iter();
         let runs = prepared.into_iter().map(|object| {
             let claim = small(&object).and_then(|_| claims.next());
-            ObjectPass::run(self.clone(), object, claim)
+            let steps = object.plan.as_ref().map(Plan::forecast).unwrap_or_default();
+            let is_reloading = object
+                .tables
+                .as_ref()
+                .is_some_and(|tables| tables.twin.is_some());
+            let (lane, priority) = (
+                Lane::of(&steps, is_reloading),
+                object.target.settings.priority,
+            );
+            let (pass, client) = (self.clone(), self.client_for(lane, priority));
+            Task {
+                lane,
+                priority,
+                api_calls: steps.iter().map(|step| step.api_calls).sum(),
+                start: Box::new(|| Box::pin(ObjectPass::run(pass, client, object, claim))),
+            }
         });
-        let objects = self.side_by_side(runs.collect()).await;
+        let mut objects = self.take_turns(runs.collect(), ended).await;
+        objects.sort_by_key(|report| report.object.to_ascii_lowercase());
         Ok(SyncReport {
             org_id: client.org_id().into(),
             began: self.catalog.server_time,
@@ -131,26 +168,6 @@ impl Pass {
             seconds: self.seconds(),
             objects,
         })
-    }
-
-    /// Runs as many at once as there may be requests in flight, and keeps their order.
-    pub async fn side_by_side<T: Send + 'static>(
-        &self,
-        work: Vec<impl Future<Output = T> + Send + 'static>,
-    ) -> Vec<T> {
-        let mut waiting = work.into_iter().enumerate();
-        let (mut running, mut done) = (JoinSet::new(), Vec::new());
-        loop {
-            let room = self.engine.client.concurrency() - running.len();
-            for (at, work) in waiting.by_ref().take(room) {
-                running.spawn(async move { (at, work.await) });
-            }
-            let Some(ended) = running.join_next().await else {
-                done.sort_by_key(|(at, _)| *at);
-                return done.into_iter().map(|(_, result)| result).collect();
-            };
-            done.push(ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic())));
-        }
     }
 
     pub async fn forecast(&self, targets: Vec<Target>) -> Result<Forecast> {

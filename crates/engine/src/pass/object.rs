@@ -35,6 +35,7 @@ pub(super) struct ObjectPass {
 impl ObjectPass {
     pub async fn run(
         pass: Arc<Pass>,
+        client: Client,
         prepared: Prepared,
         mut prefetch: Option<Prefetch>,
     ) -> ObjectReport {
@@ -48,7 +49,7 @@ impl ObjectPass {
             .as_ref()
             .is_some_and(|tables| tables.main.visible().is_some());
         let mut this = Self {
-            client: pass.engine.client.metered(),
+            client: client.metered(),
             desk: Desk {
                 errors: tables::error_table(&pass.engine, &target),
                 clock: pass.engine.clock.clone(),
@@ -163,6 +164,9 @@ impl ObjectPass {
                 .errors
                 .forget_concealed_by(&plan.checkpoint.shape)
                 .await?;
+        }
+        if tables.twin.is_none() {
+            tables.main.await_fields(&plan.checkpoint.shape).await?;
         }
         let before = self.desk.committed;
         let ledger = tables.twin.as_mut().unwrap_or(&mut tables.main);
@@ -283,6 +287,7 @@ impl ObjectPass {
             table: self.target.table.clone(),
             outcome: outcome(&result),
             problem: problem(&result),
+            may_pass: result.as_ref().is_err_and(Error::may_pass),
             complete_to: main.and_then(|main| main.complete_to()),
             counts: self.desk.committed,
             rows: main

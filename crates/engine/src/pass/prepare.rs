@@ -11,7 +11,7 @@ use crate::fetch::Span;
 use crate::plan::Plan;
 use crate::schema::{Evolution, Shaper, Source, Unmatched, unmatched};
 use crate::selection::Target;
-use crate::{Error, ObjectSettings, Result};
+use crate::{Error, ObjectSettings, Result, Standing};
 
 const TABLES_OPENED_AT_ONCE: usize = 16;
 
@@ -55,6 +55,50 @@ impl Pass {
         asked: Option<Reload>,
         writes: bool,
     ) -> Result<Vec<Prepared>> {
+        let vetted = self.vet_all(client, targets, asked).await?;
+        let claiming: Vec<_> = vetted
+            .into_iter()
+            .map(|object| self.claim(object, writes))
+            .collect();
+        let claimed: Vec<_> = stream::iter(claiming)
+            .buffered(TABLES_OPENED_AT_ONCE)
+            .collect()
+            .await;
+        let ready = claimed.iter().filter_map(|object| {
+            Some((
+                &object.target,
+                object.tables.as_ref()?,
+                object.plan.as_ref().ok()?,
+            ))
+        });
+        let ready: Vec<_> = ready.collect();
+        let mut plans = self
+            .engine
+            .unless_cancelled(self.survey(client, &ready))
+            .await?
+            .into_iter();
+        let planned = claimed
+            .into_iter()
+            .map(|object| object.and_then(|_, _, _| plans.next().expect("one each")));
+        Ok(planned.collect())
+    }
+
+    /// Fails if the settings do not suit the org. Writes nothing.
+    pub async fn standings(&self, targets: Vec<Target>) -> Result<Vec<Standing>> {
+        let vetted = self.vet_all(&self.engine.client, targets, None).await?;
+        let standing = |object: Prepared<Vetted>| match object.plan {
+            Err(error @ Error::Org(_)) if error.may_pass() => Err(error),
+            _ => Ok(Standing::of(&object.target, object.tables.as_ref())),
+        };
+        vetted.into_iter().map(standing).collect()
+    }
+
+    async fn vet_all(
+        &self,
+        client: &Client,
+        targets: Vec<Target>,
+        asked: Option<Reload>,
+    ) -> Result<Vec<Prepared<Vetted>>> {
         let opening: Vec<_> = targets
             .into_iter()
             .map(|target| self.open(target, asked))
@@ -85,36 +129,13 @@ impl Pass {
         self.engine
             .unless_cancelled(try_filters(client, &mut vetted))
             .await?;
-        self.refuse_wrong_settings(&mut vetted)?;
-        self.engine
-            .unless_cancelled(self.refuse_idle_names(client, &vetted))
-            .await??;
-
-        let claiming: Vec<_> = vetted
-            .into_iter()
-            .map(|object| self.claim(object, writes))
-            .collect();
-        let claimed: Vec<_> = stream::iter(claiming)
-            .buffered(TABLES_OPENED_AT_ONCE)
-            .collect()
-            .await;
-        let ready = claimed.iter().filter_map(|object| {
-            Some((
-                &object.target,
-                object.tables.as_ref()?,
-                object.plan.as_ref().ok()?,
-            ))
-        });
-        let ready: Vec<_> = ready.collect();
-        let mut plans = self
-            .engine
-            .unless_cancelled(self.survey(client, &ready))
-            .await?
-            .into_iter();
-        let planned = claimed
-            .into_iter()
-            .map(|object| object.and_then(|_, _, _| plans.next().expect("one each")));
-        Ok(planned.collect())
+        if !self.request.is_vetted {
+            self.refuse_wrong_settings(&mut vetted)?;
+            self.engine
+                .unless_cancelled(self.refuse_idle_names(client, &vetted))
+                .await??;
+        }
+        Ok(vetted)
     }
 
     async fn open(&self, mut target: Target, asked: Option<Reload>) -> Prepared<()> {

@@ -56,6 +56,10 @@ impl ObjectPass {
             self.notices
                 .push("reloaded, because the stored rows did not suit the settings".into());
         }
+        if !reload.fresh {
+            new.schema_changes.clone_from(&old.schema_changes);
+        }
+        new.log_schema_changes(plan.began(), &evolution.notices);
         self.notices.extend(evolution.notices);
         new.shape = evolution.shape;
         // What rows lack if the reload did not bring them.

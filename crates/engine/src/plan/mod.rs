@@ -215,6 +215,7 @@ impl Draft {
             fresh_at: DateTime::UNIX_EPOCH,
             has_history: false,
             batches: Vec::new(),
+            schema_changes: Vec::new(),
         });
         let cannot_follow = changes_start.is_none() || volume == Volume::Refused;
         let mut plan = Plan {
@@ -321,6 +322,7 @@ impl Plan {
         // The recycle bin's rows were left out.
         checkpoint.owed.reconcile |= old.deletes == Deletes::Remove && new.deletes == Deletes::Mark;
         checkpoint.owed.backfill.extend(evolution.backfill);
+        checkpoint.log_schema_changes(self.watermark.began, &evolution.notices);
         let old = std::mem::replace(&mut checkpoint.shape, new);
         (self.rewrite, self.concealed) = (evolution.rewrite.then_some(old), evolution.concealed);
         self.notices.extend(evolution.notices);

@@ -71,6 +71,13 @@ pub(crate) fn evolve(
         }
     }
     let mut evolution = drift.evolution;
+    for name in &saved.awaited {
+        let is_plain = |field: &StoredField| field.is_named(name) && field.treatment.hash.is_none();
+        if !fields.iter().any(is_plain) {
+            evolution.rewrite = true;
+            evolution.concealed.push(name.clone());
+        }
+    }
     // Remembered even after the field has gone, so that a rule which names it stays valid.
     let left_out = wanted
         .left_out

@@ -16,6 +16,9 @@ pub(crate) struct Shape {
     pub fields: Vec<StoredField>,
     /// Fields that the settings have left out. Taking one in later is no drift.
     pub left_out: BTreeSet<String>,
+    /// Fields that a pass has set out to add. Until it commits, only the error table may have them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub awaited: BTreeSet<String>,
     pub added: Vec<AddedColumn>,
     /// Column names.
     pub cursor: Vec<String>,
@@ -100,6 +103,7 @@ impl Shape {
             added: settings.shaping.columns.clone(),
             deletes: settings.deletes,
             scope: settings.scope.clone(),
+            awaited: BTreeSet::new(),
             fields,
             left_out,
         })

@@ -2,6 +2,7 @@
 
 mod conflict;
 mod reading;
+mod schedule;
 mod scope;
 mod shaping;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use conflict::Conflict;
 pub use reading::{FindChanges, Reading, Split};
+pub use schedule::Schedule;
 pub use scope::Scope;
 pub use shaping::{AddedColumn, Shaping, Side, Trim};
 
@@ -57,6 +59,17 @@ impl Settings {
         by_rule.chain(self.objects.iter().map(|(name, _)| name.as_str()))
     }
 
+    /// The share of the API budget that a service keeps from objects of this priority.
+    pub fn reserve_above(&self, priority: i32) -> f64 {
+        let own = self.objects.iter().map(|(_, own)| own);
+        let highest = own.chain([&self.defaults]).map(|it| it.priority).max();
+        match priority {
+            ..0 => 0.25,
+            _ if Some(priority) < highest => 0.1,
+            _ => 0.0,
+        }
+    }
+
     pub(crate) fn own(&self, object: &str) -> Option<&ObjectSettings> {
         let mut objects = self.objects.iter();
         let (_, own) = objects.find(|(name, _)| name.eq_ignore_ascii_case(object))?;
@@ -86,6 +99,9 @@ pub struct ObjectSettings {
     pub key: Vec<String>,
     pub history: bool,
     pub json: bool,
+    /// Higher goes first; negative waits for the others.
+    pub priority: i32,
+    pub schedule: Schedule,
 }
 
 impl Default for ObjectSettings {
@@ -110,6 +126,8 @@ impl Default for ObjectSettings {
             key: Vec::new(),
             history: false,
             json: false,
+            priority: 0,
+            schedule: Schedule::default(),
         }
     }
 }

@@ -11,7 +11,8 @@ pub use report::{Depth, Difference, DifferenceKind, Findings, Verdict, VerifyRep
 
 pub(crate) use tally::Tally;
 
-use crate::pass::{Pass, Request, Tables};
+use crate::lanes::Lane;
+use crate::pass::{Pass, Request, Tables, Task};
 use crate::selection::{Presence, Target};
 use crate::{Engine, Error, Event, Outcome, Problem, Result};
 
@@ -37,9 +38,16 @@ impl Engine {
             let describe = target
                 .ensure_queryable()
                 .and_then(|()| Ok(describes.next().expect("one each")?));
-            verdict(pass.clone(), target, describe, depth)
+            let pass = pass.clone();
+            Task {
+                lane: Lane::Heavy,
+                priority: 0,
+                api_calls: 0,
+                start: Box::new(move || Box::pin(verdict(pass, target, describe, depth))),
+            }
         });
-        let mut verdicts = pass.side_by_side(audits.collect()).await;
+        let mut verdicts = pass.take_turns(audits.collect(), |_| {}).await;
+        verdicts.sort_by_key(|verdict| verdict.object.to_ascii_lowercase());
         if repair {
             pass.engine.repair(&mut verdicts, depth).await?;
         }

@@ -167,6 +167,7 @@ impl Pool {
 
     fn explain(&self, refusal: Refusal) -> Failure {
         let action = format!("connect to `{}`", self.address);
+        let may_pass = matches!(refusal, Refusal::Unreachable(_) | Refusal::Crowded(_));
         let (reason, remedy) = match refusal {
             // It answered before, so it may be restarting.
             Refusal::Unreachable(reason) | Refusal::Tls(reason) | Refusal::Crowded(reason)
@@ -199,7 +200,11 @@ impl Pool {
                 "use a database that was created with ENCODING 'UTF8'",
             ),
         };
-        unusable(format!("cannot {action}: {reason}"), remedy).into()
+        let (problem, remedy) = (format!("cannot {action}: {reason}"), remedy.to_owned());
+        match may_pass {
+            true => Error::Unreachable { problem, remedy }.into(),
+            false => unusable(problem, remedy).into(),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Logging in, and staying logged in.
 
+mod browser;
 mod cli;
 mod flow;
 mod jwt;
@@ -11,6 +12,7 @@ mod soap;
 mod token;
 mod token_file;
 
+pub use browser::BrowserLogin;
 pub use refresh::finish_token_exchanges;
 pub(crate) use session::Session;
 pub(crate) use token::Token;

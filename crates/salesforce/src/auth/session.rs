@@ -108,6 +108,10 @@ impl Session {
         token.has_worked() || self.flow.was_replaced_elsewhere(token)
     }
 
+    pub fn ending(&self) -> Option<Error> {
+        self.state().ended.clone()
+    }
+
     /// Fails every later call without sending it.
     pub fn end(&self, error: &Error) {
         self.state().ended.get_or_insert_with(|| error.clone());

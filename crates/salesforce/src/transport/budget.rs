@@ -31,6 +31,30 @@ impl ApiUsage {
     }
 }
 
+impl Budget {
+    /// The usage at which calls stop.
+    pub fn ceiling(self, usage: ApiUsage) -> u64 {
+        // A hair less, since 0.07 * 100 is a hair over 7.
+        (usage.allowed as f64 * self.share - 1e-6).ceil() as u64
+    }
+
+    /// How many more calls the org may get, if a `reserve` share of the budget is to stay unspent.
+    pub fn left(self, usage: ApiUsage, reserve: f64) -> u64 {
+        let ceiling = self.ceiling(usage);
+        let kept = (ceiling as f64 * reserve) as u64;
+        ceiling.saturating_sub(usage.used.saturating_add(kept))
+    }
+}
+
+/// What one handle may spend.
+#[derive(Clone, Default)]
+pub(crate) struct Purse {
+    /// Those that count towards `max_calls`.
+    pub calls_of_run: Arc<AtomicU64>,
+    /// The share of the budget that it leaves to others.
+    pub reserve: f64,
+}
+
 pub(crate) struct Ledger {
     pub budget: Budget,
     state: Mutex<State>,
@@ -38,8 +62,9 @@ pub(crate) struct Ledger {
 
 #[derive(Default)]
 struct State {
-    calls: u64,
     usage: Option<ApiUsage>,
+    /// `usage` may have fallen since the org reported it, so one call may go and ask.
+    may_ask: bool,
     refused_by_org: Option<Error>,
 }
 
@@ -56,38 +81,59 @@ impl Ledger {
     }
 
     /// Books one call, or says why it must not be sent.
-    pub fn book(&self, beyond_budget: bool) -> Result<()> {
+    pub fn book(&self, purse: &Purse, beyond_budget: bool) -> Result<()> {
         let mut state = self.state();
         if let Some(refusal) = &state.refused_by_org {
             return Err(refusal.clone());
         }
         if !beyond_budget {
-            self.check(&state)?;
+            self.check_calls(purse)?;
+            if !std::mem::take(&mut state.may_ask) {
+                self.check_usage(state.usage, purse)?;
+            }
         }
-        state.calls += 1;
+        purse.calls_of_run.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }
 
-    fn check(&self, state: &State) -> Result<()> {
+    fn check_calls(&self, purse: &Purse) -> Result<()> {
         if let Some(most) = self.budget.max_calls
-            && state.calls >= most
+            && purse.calls_of_run.load(Ordering::Relaxed) >= most
         {
             let message = format!("this run has made the {most} API calls that `max_calls` allows");
             return Err(Error::new(ErrorKind::Budget, message)
                 .with_hint("run again to go on, or raise `max_calls`"));
         }
-        if let Some(ApiUsage { used, allowed }) = state.usage
-            && used as f64 / allowed as f64 >= self.budget.share
-        {
-            let percent = (self.budget.share * 1000.0).round() / 10.0;
-            let message = format!(
-                "the org has used {used} of its {allowed} daily API calls, \
-                 which reaches the `api_budget` of {percent}%"
-            );
-            return Err(Error::new(ErrorKind::Budget, message)
-                .with_hint("run again later, or raise `api_budget`"));
-        }
         Ok(())
+    }
+
+    fn check_usage(&self, usage: Option<ApiUsage>, purse: &Purse) -> Result<()> {
+        let Some(usage @ ApiUsage { used, allowed }) = usage else {
+            return Ok(());
+        };
+        let ceiling = self.budget.ceiling(usage);
+        let percent = (self.budget.share * 1000.0).round() / 10.0;
+        let (cause, hint) = if used >= ceiling {
+            (
+                format!("which reaches the `api_budget` of {percent}%"),
+                "run again later, or raise `api_budget`",
+            )
+        } else if self.budget.left(usage, purse.reserve) == 0 {
+            (
+                "and the rest of `api_budget` is kept for objects of higher priority".into(),
+                "wait for the usage to fall, or raise `api_budget` or this object's `priority`",
+            )
+        } else {
+            return Ok(());
+        };
+        let message = format!("the org has used {used} of its {allowed} daily API calls, {cause}");
+        Err(Error::new(ErrorKind::Budget, message).with_hint(hint))
+    }
+
+    /// Usage falls as calls grow a day old, and only a call can find that out.
+    pub fn reopen(&self) {
+        let mut state = self.state();
+        (state.may_ask, state.refused_by_org) = (true, None);
     }
 
     /// The latest figure counts, not the highest: usage covers a rolling day and can fall.

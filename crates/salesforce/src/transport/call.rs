@@ -6,9 +6,9 @@ use http::header::{ACCEPT, AUTHORIZATION};
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::OwnedSemaphorePermit;
 
-use super::budget::Meter;
+use super::budget::{Meter, Purse};
+use super::permits::Permit;
 use super::refusal::classify;
 use super::retry::{Cause, Retries, Setback};
 use super::wire::Answer;
@@ -44,7 +44,7 @@ impl Client {
     }
 
     /// The body is left to the caller, with the permit that it must hold while reading.
-    pub(crate) async fn open(&self, request: &Request) -> Result<(Answer, OwnedSemaphorePermit)> {
+    pub(crate) async fn open(&self, request: &Request) -> Result<(Answer, Permit)> {
         let mut call = Call::begin(self, request.purpose).await;
         loop {
             match call.send(request).await {
@@ -74,9 +74,10 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Setback
 pub(crate) struct Call<'a> {
     transport: &'a Transport,
     meter: &'a Meter,
+    purse: &'a Purse,
     purpose: Purpose,
     /// Kept through waits as well, so that a struggling org gets fewer requests.
-    permit: OwnedSemaphorePermit,
+    permit: Permit,
     retries: Retries<'a>,
     /// That of the latest attempt.
     token: Arc<Token>,
@@ -86,12 +87,13 @@ pub(crate) struct Call<'a> {
 impl<'a> Call<'a> {
     pub async fn begin(client: &'a Client, purpose: Purpose) -> Self {
         let transport = &*client.transport;
-        let permit = transport.permits.clone().acquire_owned().await;
+        let permit = transport.permits.take(client.is_background).await;
         Self {
             transport,
             meter: &client.meter,
             purpose,
-            permit: permit.expect("the semaphore is never closed"),
+            purse: &client.purse,
+            permit,
             retries: Retries::new(&transport.wire, false),
             token: transport.session.newest(),
             renewals: 0,
@@ -123,7 +125,7 @@ impl<'a> Call<'a> {
             head = head.header(*name, value);
         }
         if self.purpose != Purpose::Versions {
-            ledger.book(self.purpose == Purpose::Abort)?;
+            ledger.book(self.purse, self.purpose == Purpose::Abort)?;
             self.meter.count();
         }
         if request.is_bulk_v1() || self.purpose == Purpose::Blob {

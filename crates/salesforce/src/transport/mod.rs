@@ -5,6 +5,7 @@ pub mod budget;
 pub mod call;
 pub mod composite;
 pub mod network;
+pub mod permits;
 pub mod refusal;
 pub mod retry;
 pub mod wire;
@@ -16,7 +17,6 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use http::header::AsHeaderName;
 use http::{HeaderMap, Method};
-use tokio::sync::Semaphore;
 
 use crate::auth::Session;
 use crate::version::BULK_V1_PATHS;
@@ -26,8 +26,7 @@ pub(crate) struct Transport {
     pub wire: Arc<wire::Wire>,
     pub session: Arc<Session>,
     pub ledger: budget::Ledger,
-    pub permits: Arc<Semaphore>,
-    pub concurrency: usize,
+    pub permits: permits::Permits,
 }
 
 /// What a request is for, as far as that changes how it is sent or how a refusal is read.

@@ -1,6 +1,7 @@
 //! Once `retention` and an eighth of it have passed, a concealed value is in no byte of the store.
 
 use downpour_delta::object_store::{ObjectStore, ObjectStoreExt};
+use downpour_delta::testing::{Fault, Rule};
 use downpour_destination::Format;
 use downpour_salesforce::Secret;
 use downpour_scenarios::{World, days, hours};
@@ -83,4 +84,27 @@ async fn a_concealed_value_leaves_the_store_whether_or_not_more_is_committed() {
             conceal_and_wait(format, case & 1 > 0, case & 2 > 0, case & 4 > 0).await;
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_field_that_a_killed_pass_took_in_leaves_no_error_entry_once_it_is_excluded_again() {
+    let (mut world, _) = world_of(thing().field(Field::int("Pin__c")), 0, Api::Rest);
+    world.backend.keep_to_files();
+    world
+        .org
+        .insert(THING, values! { "Pin__c" => Value::raw(PLAIN) });
+    world.wait(hours(1)).await;
+    world.settings.defaults.shaping.fields = rules(&["!Pin__c"]);
+    world.sync_one().await;
+
+    world.settings.defaults.shaping.fields = rules(&["*"]);
+    let process = world.process().await.unwrap();
+    let kill = Rule::at_commit(Fault::Die).path_contains("Thing__c/");
+    process.store.inject(kill);
+    let _ = tokio::time::timeout(hours(1), process.engine.sync(&[], false)).await;
+    assert_eq!(world.status(THING).await.value_errors, 1);
+
+    world.settings.defaults.shaping.fields = rules(&["!Pin__c"]);
+    world.sync_one().await;
+    assert_eq!(world.status(THING).await.value_errors, 0);
 }

@@ -9,6 +9,7 @@ use http::Method;
 use serde_json::json;
 
 use super::call::MY_DOMAIN;
+use super::consent::Consent;
 use super::{Answer, ApiError, Call, PublicKey, Reply, State, jwt};
 use crate::clock::Time;
 use crate::store::Database;
@@ -18,7 +19,7 @@ pub(super) const CLIENT_ID: &str = "simulator-client";
 pub(super) const USERNAME: &str = "integration@example.com";
 const CLIENT_SECRET: &str = "simulator-secret";
 /// The Salesforce CLI's app, which has no secret.
-const CLI_CLIENT_ID: &str = "PlatformCLI";
+pub(super) const CLI_CLIENT_ID: &str = "PlatformCLI";
 
 /// What a client needs to log in. None of it is secret.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +47,8 @@ pub(crate) struct Sessions {
     refresh_token: String,
     spent_refresh_tokens: BTreeSet<String>,
     revoked: bool,
-    rng: Rng,
+    pub(super) codes: BTreeMap<String, Consent>,
+    pub(super) rng: Rng,
 }
 
 impl Sessions {
@@ -60,6 +62,7 @@ impl Sessions {
             refresh_token: random_token("5Aep861", &mut rng),
             spent_refresh_tokens: BTreeSet::new(),
             revoked: false,
+            codes: BTreeMap::new(),
             rng,
         }
     }
@@ -136,7 +139,7 @@ impl Sessions {
     }
 }
 
-fn random_token(start: &str, rng: &mut Rng) -> String {
+pub(super) fn random_token(start: &str, rng: &mut Rng) -> String {
     start
         .chars()
         .chain((0..60).map(|n| if n == 20 { '.' } else { rng.alphanumeric() }))
@@ -168,6 +171,7 @@ impl State {
         }
         let rotate = self.settings.rotate_refresh_tokens;
         let refreshing = call.param("grant_type") == Some("refresh_token");
+        let mut is_new_grant = false;
         match call.param("grant_type") {
             Some("client_credentials") if call.is_to_a_login_host() => {
                 return Err(invalid_grant("request not supported on this domain"));
@@ -190,6 +194,10 @@ impl State {
                     return Err(invalid_grant("authentication failure"));
                 }
             }
+            Some("authorization_code") => {
+                check_client(call, true)?;
+                is_new_grant = self.redeem_code(call)?;
+            }
             Some("refresh_token") => {
                 check_client(call, true)?;
                 self.sessions
@@ -208,14 +216,14 @@ impl State {
         );
         let key = hmac::Key::new(hmac::HMAC_SHA256, CLIENT_SECRET.as_bytes());
         let mut body = json!({
-            "access_token": self.sessions.open(self.db.now, refreshing),
+            "access_token": self.sessions.open(self.db.now, refreshing || is_new_grant),
             "signature": BASE64_STANDARD.encode(hmac::sign(&key, format!("{id}{issued_at}").as_bytes())),
             "instance_url": self.instance_url(call),
             "id": id,
             "token_type": "Bearer",
             "issued_at": issued_at,
         });
-        if refreshing && rotate {
+        if is_new_grant || (refreshing && rotate) {
             body["refresh_token"] = json!(self.sessions.refresh_token);
         }
         Ok(Reply::json(&body))

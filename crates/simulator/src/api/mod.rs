@@ -6,6 +6,7 @@ mod bulk1;
 mod bulk_results;
 mod call;
 mod composite;
+mod consent;
 mod control;
 mod describe;
 mod jwt;
@@ -145,6 +146,7 @@ impl State {
     pub fn serve(&mut self, call: &Call, fault: Option<&Fault>) -> Answer {
         match call.endpoint {
             _ if call.is_bulk1 => self.serve_bulk1(call, fault),
+            Endpoint::Authorize => self.consent(call),
             Endpoint::Token => self.token(call),
             Endpoint::SoapLogin => self.soap_login(call),
             Endpoint::Identity => Ok(self.identity(call)),

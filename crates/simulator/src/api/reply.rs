@@ -189,7 +189,7 @@ impl ApiError {
         match call.endpoint {
             _ if call.is_bulk1 => bulk1::error_reply(self, call, quirks),
             Endpoint::SoapLogin => soap::fault_reply(&self),
-            Endpoint::Token => {
+            Endpoint::Authorize | Endpoint::Token => {
                 Reply::json(&json!({"error": self.code, "error_description": self.message}))
                     .with_status(self.status)
             }

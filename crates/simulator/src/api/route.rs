@@ -7,6 +7,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Endpoint {
+    Authorize,
     Token,
     SoapLogin,
     Identity,
@@ -52,7 +53,10 @@ pub enum Endpoint {
 
 impl Endpoint {
     pub(crate) fn needs_token(self) -> bool {
-        !matches!(self, Self::Token | Self::SoapLogin | Self::Versions)
+        !matches!(
+            self,
+            Self::Authorize | Self::Token | Self::SoapLogin | Self::Versions
+        )
     }
 }
 
@@ -63,6 +67,7 @@ pub(super) fn route(method: &Method, path: &str) -> (Endpoint, u32, Vec<String>)
         .filter(|segment| !segment.is_empty())
         .collect();
     let (endpoint, version, rest) = match (method.as_str(), &segments[..]) {
+        ("GET", ["services", "oauth2", "authorize"]) => (Endpoint::Authorize, 0, &[][..]),
         (_, ["services", "oauth2", "token"]) => (Endpoint::Token, 0, &[][..]),
         ("GET" | "POST", ["id", _, _] | ["services", "oauth2", "userinfo"]) => {
             (Endpoint::Identity, 0, &[][..])

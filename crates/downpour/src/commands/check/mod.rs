@@ -6,7 +6,7 @@ use downpour_engine::{Forecast, Outcome, Problem};
 use downpour_salesforce::{Client, FieldName, ObjectName, Query, Scope};
 use serde::Serialize;
 
-use super::{Job, Session, calls_left};
+use super::{Job, Session};
 use crate::config::Flow;
 use crate::failure::{Exit, Failure, Result};
 use crate::live;
@@ -216,7 +216,7 @@ impl Report {
             );
             return Ok(());
         };
-        let left = calls_left(usage, budget);
+        let left = budget.left(usage, 0.0);
         let (used, allowed) = (number(usage.used), number(usage.allowed));
         let mut message = format!(
             "{used} of {allowed} daily API calls used, {} left within `api_budget`",

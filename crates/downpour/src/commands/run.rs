@@ -1,0 +1,80 @@
+//! `run`: the service, from its first word to its closing summary.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use downpour_engine::{ObjectReport, Outcome, SyncReport};
+use downpour_scheduler::{Overview, TableView};
+use tokio_util::sync::CancellationToken;
+
+use super::sync;
+use crate::cli::Run;
+use crate::config::Config;
+use crate::failure::{Exit, Failure, Result};
+use crate::service::{Door, Service};
+use crate::signals::{self, unless_cancelled};
+use crate::terminal::output::{Output, print};
+
+pub async fn run(path: &Path, flags: Run, stop: CancellationToken, output: Output) -> Result<Exit> {
+    let config = Config::load(path)?.complete()?.sharded(flags.share.shard)?;
+    let door = unless_cancelled(&stop, Door::open(flags.listen, &config.service)).await?;
+    serve(
+        Service::new(path, flags.share.shard),
+        door,
+        flags.limit,
+        stop,
+        output,
+    )
+    .await
+}
+
+pub async fn serve(
+    service: Arc<Service>,
+    door: Door,
+    limit: Option<Duration>,
+    stop: CancellationToken,
+    output: Output,
+) -> Result<Exit> {
+    let reloader = service.clone();
+    signals::on_hangup(move || reloader.reload()).map_err(Failure::cannot_start)?;
+    // The link may hold a token, so it stays out of the log unless stdout is taken.
+    match output.json {
+        true => tracing::warn!(link = door.link(), "the console is ready"),
+        false => print(&format!("The console is at {}\n", door.link()))?,
+    }
+    tokio::select! {
+        ended = service.supervise(limit, &stop) => ended?,
+        failure = door.serve(service.clone()) => return Err(failure),
+    }
+    let report = totals(service.scheduler.overview());
+    // Being stopped is how a service is meant to end.
+    let exit = if stop.is_cancelled() {
+        Exit::Success
+    } else {
+        sync::exit(&report)
+    };
+    output.finish(exit, &report, || sync::summary(&report))
+}
+
+/// All passes as one, with each object's latest outcome.
+fn totals(overview: Overview) -> SyncReport {
+    let report = |view: TableView| ObjectReport {
+        table: view.table,
+        problem: view.problem,
+        complete_to: view.complete_to,
+        counts: view.totals.counts,
+        rows: view.rows,
+        api_calls: view.totals.api_calls,
+        bulk_jobs: view.totals.bulk_jobs,
+        seconds: view.totals.seconds,
+        ..ObjectReport::blank(view.object, view.outcome.unwrap_or(Outcome::Interrupted))
+    };
+    SyncReport {
+        org_id: overview.org_id.unwrap_or_default(),
+        began: overview.now - Duration::from_secs_f64(overview.uptime_seconds),
+        objects: overview.tables.into_iter().map(report).collect(),
+        api_calls: overview.api_calls,
+        seconds: overview.uptime_seconds,
+    }
+}

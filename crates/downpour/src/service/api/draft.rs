@@ -1,0 +1,183 @@
+//! A draft is the config file with a patch on top. Nothing is written until it is saved.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequest, Request, State};
+use axum::http::StatusCode;
+use downpour_console::Refusal;
+use downpour_engine::{Engine, Forecast, Selected};
+use serde::Serialize;
+
+use super::{Answer, Api, Denial, Shared};
+use crate::config::Config;
+use crate::config::edit::{Change, Editor, Patch, Selection};
+use crate::failure::Failure;
+use crate::replace::Replacement;
+
+pub struct Draft {
+    pub config: Config,
+    text: String,
+    changes: Vec<Change>,
+    /// The file that it is made from.
+    saved: Config,
+    revision: String,
+    /// The revision that its author saw.
+    seen: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Current {
+    file: String,
+    revision: String,
+    #[serde(flatten)]
+    selection: Selection,
+}
+
+#[derive(Serialize)]
+pub struct Review {
+    changes: Vec<Change>,
+    /// Objects that are newly selected, no longer selected, and selected with other options.
+    added: Vec<String>,
+    removed: Vec<String>,
+    changed: Vec<String>,
+    /// Of the next pass over the added and the changed.
+    forecast: Option<Forecast>,
+}
+
+pub async fn current(State(api): Shared) -> Answer<Json<Current>> {
+    let (text, _) = api.read_config()?;
+    Ok(Json(api.current(&text)?))
+}
+
+pub async fn review(State(api): Shared, draft: Draft) -> Answer<Json<Review>> {
+    api.ensure_unchanged(&draft)?;
+    let engine = draft.vetted(&api).await?;
+    let catalog = api.catalogs.objects(&engine).await?;
+    let (old, new) = (&draft.saved.settings, &draft.config.settings);
+    let (mut added, mut removed, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+    for (was, is) in old
+        .list_objects(&catalog)
+        .entries
+        .into_iter()
+        .zip(new.list_objects(&catalog).entries)
+    {
+        match [was.status, is.status].map(|status| status == Selected::Included) {
+            [false, true] => added.push(is.object),
+            [true, false] => removed.push(is.object),
+            [true, true] if old.of(&is.object) != new.of(&is.object) => changed.push(is.object),
+            _ => {}
+        }
+    }
+    let affected = [&added[..], &changed[..]].concat();
+    let forecast = match affected.is_empty() {
+        true => None,
+        false => Some(engine.plan(&affected).await?),
+    };
+    Ok(Json(Review {
+        changes: draft.changes,
+        added,
+        removed,
+        changed,
+        forecast,
+    }))
+}
+
+pub async fn save(State(api): Shared, draft: Draft) -> Answer<Json<Current>> {
+    let _alone = api.saving.lock().await;
+    draft.vetted(&api).await?;
+    api.ensure_unchanged(&draft)?;
+    let path = &api.service.config;
+    Replacement::alike(path).and_then(|file| file.finish(&draft.text)).map_err(|error| {
+        let hint = "let the service write to the file and its folder, or make the change in the file yourself";
+        Failure::usage(format!("cannot write {}: {error}", path.display()), hint)
+    })?;
+    tracing::info!(
+        changes = draft.changes.len() as u64,
+        "the console saved the config"
+    );
+    api.service.reload();
+    Ok(Json(api.current(&draft.text)?))
+}
+
+impl FromRequest<Arc<Api>> for Draft {
+    type Rejection = Denial;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Answer<Self> {
+        let Json(patch) = Json::<Patch>::from_request(request, api)
+            .await
+            .map_err(|why| {
+                Refusal::new(
+                    why.status(),
+                    why.body_text(),
+                    "the console changes only `rules`, `defaults` and `objects`",
+                )
+            })?;
+        let (before, saved) = api.read_config()?;
+        let mut editor = Editor::new(&before)?;
+        let changes = editor.apply(&patch)?;
+        let text = editor.text();
+        Ok(Self {
+            config: Config::parse(&api.service.config, &text)?,
+            revision: api.revision(&before),
+            seen: patch.revision,
+            text,
+            changes,
+            saved,
+        })
+    }
+}
+
+impl Draft {
+    /// With the login and the destination that are in force.
+    pub async fn engine(&self, api: &Api) -> Answer<Engine> {
+        let (working, settings) = (api.engine()?, self.config.settings_with_secrets().await?);
+        Ok(Engine::new(
+            working.client().for_new_run(),
+            working.destination().clone(),
+            settings,
+        ))
+    }
+
+    async fn vetted(&self, api: &Api) -> Answer<Engine> {
+        api.errands.admit()?;
+        let engine = self.engine(api).await?;
+        engine.vet().await?;
+        Ok(engine)
+    }
+}
+
+impl Api {
+    fn read_config(&self) -> Answer<(String, Config)> {
+        let text = Config::text(&self.service.config)?;
+        let config = Config::parse(&self.service.config, &text)?;
+        Ok((text, config))
+    }
+
+    fn revision(&self, text: &str) -> String {
+        format!("{:016x}", self.revisions.hash_one(text))
+    }
+
+    fn current(&self, text: &str) -> Answer<Current> {
+        Ok(Current {
+            file: self.service.config.display().to_string(),
+            revision: self.revision(text),
+            selection: Editor::new(text)?.selection(),
+        })
+    }
+
+    fn ensure_unchanged(&self, draft: &Draft) -> Answer<()> {
+        let now = self.revision(&Config::text(&self.service.config)?);
+        if now == draft.revision && draft.seen.as_ref() == Some(&now) {
+            return Ok(());
+        }
+        let message = "the config file has changed since these edits began";
+        Err(Refusal::new(
+            StatusCode::CONFLICT,
+            message,
+            "load it again, and review the edits against it",
+        )
+        .into())
+    }
+}

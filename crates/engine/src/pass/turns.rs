@@ -1,0 +1,91 @@
+//! The order in which the objects of a pass get to work, and their share of the API budget.
+
+use downpour_salesforce::Client;
+use futures::future::{BoxFuture, join_all};
+use itertools::Itertools;
+use tokio::task::JoinSet;
+
+use super::Pass;
+use crate::lanes::{Gate, Lane};
+
+/// A forecast can be this many times too low.
+const CAUTION: u64 = 3;
+
+/// One object's part of a pass.
+pub(crate) struct Task<T> {
+    pub lane: Lane,
+    pub priority: i32,
+    /// As forecast.
+    pub api_calls: u64,
+    /// Called when its turn has come, so that a task which waits takes little memory.
+    pub start: Box<dyn FnOnce() -> BoxFuture<'static, T> + Send>,
+}
+
+impl Pass {
+    /// A single pass has the org to itself. In a service, it leaves requests and budget to others.
+    pub(super) fn client_for(&self, lane: Lane, priority: i32) -> Client {
+        let (client, reserve) = (
+            self.engine.client.clone(),
+            self.engine.settings.reserve_above(priority),
+        );
+        match (&self.engine.lanes, lane) {
+            (None, _) => client,
+            (Some(_), Lane::Short) => client.leaving(reserve),
+            (Some(_), _) => client.leaving(reserve).in_background(),
+        }
+    }
+
+    /// `tasks` come highest priority first. The results are in no order.
+    pub async fn take_turns<T: Send + 'static>(
+        &self,
+        tasks: Vec<Task<T>>,
+        ended: impl Fn(&T) + Sync,
+    ) -> Vec<T> {
+        let client = &self.engine.client;
+        let needed: u64 = tasks.iter().map(|task| task.api_calls + 1).sum();
+        let is_tight = client
+            .calls_left()
+            .is_some_and(|left| left < needed.saturating_mul(CAUTION));
+        let Some(lanes) = &self.engine.lanes else {
+            return in_tiers(&Gate::new(client.concurrency()), tasks, is_tight, &ended).await;
+        };
+        let mut by_lane = tasks.into_iter().into_group_map_by(|task| task.lane as u8);
+        let runs = [Lane::Short, Lane::Heavy, Lane::Load].map(|lane| {
+            let tasks = by_lane.remove(&(lane as u8)).unwrap_or_default();
+            in_tiers(lanes.gate(lane), tasks, is_tight, &ended)
+        });
+        join_all(runs).await.into_iter().flatten().collect()
+    }
+}
+
+/// Negative priorities begin once the others have ended. So does each priority in turn when the
+/// budget may not last for all.
+async fn in_tiers<T: Send + 'static>(
+    gate: &Gate,
+    tasks: Vec<Task<T>>,
+    is_tight: bool,
+    ended: &(impl Fn(&T) + Sync),
+) -> Vec<T> {
+    let tier_of = move |task: &Task<T>| match is_tight {
+        true => task.priority,
+        false => task.priority.clamp(-1, 0),
+    };
+    let (mut waiting, mut done) = (tasks.into_iter().peekable(), Vec::new());
+    while let Some(tier) = waiting.peek().map(tier_of) {
+        let mut running = JoinSet::new();
+        while let Some(task) = waiting.next_if(|task| tier_of(task) == tier) {
+            let turn = gate.enter(task.priority);
+            running.spawn(async move {
+                let _turn = turn.await;
+                (task.start)().await
+            });
+        }
+        while let Some(result) = running.join_next().await {
+            let result =
+                result.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()));
+            ended(&result);
+            done.push(result);
+        }
+    }
+    done
+}

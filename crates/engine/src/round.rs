@@ -1,0 +1,96 @@
+//! The passes of a service, which overlap, and each take only the objects that are due.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use crate::checkpoint::Reload;
+use crate::lanes::Lanes;
+use crate::pass::{Pass, Request, Tables};
+use crate::selection::Target;
+use crate::{Engine, ObjectReport, Result};
+
+/// A selected object, and its table as it stands.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    pub object: String,
+    pub rows: u64,
+    pub complete_to: Option<DateTime<Utc>>,
+}
+
+impl Standing {
+    pub(crate) fn of(target: &Target, tables: Option<&Tables>) -> Self {
+        let main = tables.map(|tables| &tables.main);
+        Self {
+            object: target.object.to_string(),
+            rows: main
+                .and_then(|main| main.visible())
+                .map_or(0, |stored| stored.rows),
+            complete_to: main.and_then(|main| main.complete_to()),
+        }
+    }
+}
+
+/// A pass that has listed the org's objects, and has yet to be told which to sync.
+pub struct Round {
+    pass: Arc<Pass>,
+    targets: Vec<Target>,
+}
+
+impl Engine {
+    /// From here on, the passes of this engine and its clones make way for each other.
+    pub fn for_service(self) -> Self {
+        Self {
+            lanes: Some(Lanes::new(self.client.concurrency())),
+            ..self
+        }
+    }
+
+    /// For work of its own beside the rounds, such as a verification.
+    pub fn for_side_job(&self) -> Self {
+        Self {
+            client: self.client.for_new_run().in_background(),
+            ..self.clone()
+        }
+    }
+
+    /// Every selected object. Fails as a `sync` of them all would on settings that do not suit the
+    /// org, and writes nothing.
+    pub async fn vet(&self) -> Result<Vec<Standing>> {
+        let (pass, targets) = Pass::begin(&self.for_side_job(), &[], Request::default()).await?;
+        pass.standings(targets).await
+    }
+
+    /// For settings that [`vet`](Self::vet) has passed. With `reload`, it is a `resync`.
+    pub async fn begin_round(&self, reload: bool) -> Result<Round> {
+        let request = Request {
+            reload: reload.then_some(Reload::asked(false)),
+            is_vetted: true,
+            ..Request::default()
+        };
+        let engine = Self {
+            client: self.client.for_new_run(),
+            ..self.clone()
+        };
+        let (pass, targets) = Pass::begin(&engine, &[], request).await?;
+        Ok(Round { pass, targets })
+    }
+}
+
+impl Round {
+    /// All that the settings select now.
+    pub fn objects(&self) -> impl Iterator<Item = &str> {
+        self.targets.iter().map(|target| target.object.as_str())
+    }
+
+    /// `ended` hears of each wanted object as soon as it is done. After an `Err` it has heard of none.
+    pub async fn sync(
+        mut self,
+        is_wanted: impl Fn(&str) -> bool,
+        ended: impl Fn(&ObjectReport) + Sync,
+    ) -> Result<()> {
+        self.targets
+            .retain(|target| is_wanted(target.object.as_str()));
+        self.pass.sync(self.targets, ended).await.map(drop)
+    }
+}

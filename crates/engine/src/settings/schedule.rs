@@ -1,0 +1,89 @@
+//! When a service syncs an object.
+
+use std::fmt;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use croner::Cron;
+use croner::parser::CronParser;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Schedule {
+    /// Counted from the service's start, so that objects with like intervals fall due together.
+    Every(Duration),
+    /// In UTC.
+    Cron(Box<Cron>),
+}
+
+impl Schedule {
+    pub const USUAL: Duration = Duration::from_secs(5 * 60);
+
+    /// Five fields, or six with seconds first.
+    pub fn cron(text: &str) -> Result<Self, String> {
+        // `0/15`, as in Salesforce's own schedules, is `*/15`.
+        let parser = CronParser::builder().sloppy_ranges(true).build();
+        let cron = parser.parse(text).map_err(|error| error.to_string())?;
+        match cron.find_next_occurrence(&DateTime::<Utc>::UNIX_EPOCH, false) {
+            Ok(_) => Ok(Self::Cron(Box::new(cron))),
+            Err(_) => Err("no date matches it".into()),
+        }
+    }
+
+    /// How long it is until the object is next due, for a service that has run for `uptime`.
+    pub fn wait(&self, uptime: Duration, now: DateTime<Utc>) -> Option<Duration> {
+        match self {
+            Self::Every(period) => {
+                let into_period = uptime.as_millis() % period.as_millis().max(1);
+                Some(*period - Duration::from_millis(into_period as u64))
+            }
+            Self::Cron(cron) => (cron.find_next_occurrence(&now, false).ok()? - now)
+                .to_std()
+                .ok(),
+        }
+    }
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self::Every(Self::USUAL)
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Every(period) => humantime::format_duration(*period).fmt(f),
+            Self::Cron(cron) => cron.as_str().fmt(f),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wait(cron: &str, now: &str) -> u64 {
+        let wait = Schedule::cron(cron)
+            .unwrap()
+            .wait(Duration::ZERO, now.parse().unwrap());
+        wait.unwrap().as_millis() as u64
+    }
+
+    #[test]
+    fn cron_counts_in_utc_and_may_have_seconds() {
+        assert_eq!(wait("0 2 * * *", "2026-06-01T01:59:00Z"), 60_000);
+        assert_eq!(wait("0 2 * * *", "2026-06-01T02:00:00.250Z"), 86_399_750);
+        assert_eq!(wait("0/15 * * * *", "2026-06-01T02:01:00Z"), 14 * 60_000);
+        assert_eq!(wait("*/5 * * * * *", "2026-06-01T02:00:03.500Z"), 1_500);
+        // The first of June 2026 is a Monday.
+        assert_eq!(wait("0 0 * * tue", "2026-06-01T23:00:00Z"), 3_600_000);
+    }
+
+    #[test]
+    fn a_day_that_never_comes_is_refused() {
+        assert_eq!(
+            Schedule::cron("0 0 30 2 *"),
+            Err("no date matches it".into())
+        );
+    }
+}

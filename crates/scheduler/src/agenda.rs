@@ -1,0 +1,254 @@
+//! What starts when. Times are durations since the service started, and nothing here does I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use downpour_engine::{ObjectSettings, Outcome, Schedule};
+use serde::{Deserialize, Serialize};
+
+use crate::pace::Step;
+
+/// Objects that are due within this of each other start together.
+const TOGETHER: Duration = Duration::from_millis(50);
+/// However many triggers come, they start one pass in this time.
+const TRIGGER_GAP: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    pub uptime: Duration,
+    pub wall: DateTime<Utc>,
+}
+
+/// Something to do for an object. Of several that wait, the first listed goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ask {
+    Resync,
+    Repair,
+    Verify,
+    Sync,
+}
+
+pub(crate) struct Batch {
+    pub ask: Ask,
+    pub objects: Vec<String>,
+}
+
+/// How an object's work ended.
+#[derive(Clone, Copy)]
+pub(crate) struct End {
+    pub outcome: Outcome,
+    pub may_pass: bool,
+    /// What the allowance affords, if it is short.
+    pub pace: Option<Step>,
+}
+
+pub(crate) struct Slot {
+    pub settings: ObjectSettings,
+    pub asked: BTreeSet<Ask>,
+    pub doing: Option<Ask>,
+    due: Duration,
+    backoff: Option<Step>,
+    /// It tightens a step at a time, so that a brief shortage is soon seen to be over.
+    brake: Option<Step>,
+    braked_until: Duration,
+    is_loaded: bool,
+    last: Option<Outcome>,
+}
+
+#[derive(Default)]
+pub(crate) struct Agenda {
+    slots: BTreeMap<String, Slot>,
+    next_trigger: Duration,
+    loads_ended: Duration,
+    /// Once the time is up: the objects that are yet to begin their last pass.
+    closing: Option<BTreeSet<String>>,
+}
+
+impl Agenda {
+    pub fn slots(&self) -> impl ExactSizeIterator<Item = (&str, &Slot)> {
+        self.slots.iter().map(|(name, slot)| (name.as_str(), slot))
+    }
+
+    pub fn slot(&self, object: &str) -> Option<&Slot> {
+        self.slots.get(object)
+    }
+
+    /// Makes a new object due at once.
+    pub fn add(&mut self, object: &str, settings: &ObjectSettings) -> &mut Slot {
+        self.slots.entry(object.into()).or_insert_with(|| Slot {
+            settings: settings.clone(),
+            asked: BTreeSet::new(),
+            doing: None,
+            due: Duration::ZERO,
+            backoff: None,
+            brake: None,
+            braked_until: Duration::ZERO,
+            is_loaded: false,
+            last: None,
+        })
+    }
+
+    /// For a new login or config, which may have mended whatever was wrong.
+    pub fn renew(&mut self, object: &str, settings: &ObjectSettings, is_loaded: bool) {
+        let slot = self.add(object, settings);
+        let is_well = is_loaded && slot.last == Some(Outcome::Complete);
+        if !is_well || slot.settings != *settings {
+            (slot.due, slot.backoff) = (Duration::ZERO, None);
+        }
+        (slot.brake, slot.braked_until) = (None, Duration::ZERO);
+        (slot.settings, slot.is_loaded) = (settings.clone(), is_loaded);
+    }
+
+    /// One that is at work stays until [`release`](Self::release).
+    pub fn keep_only(&mut self, is_selected: impl Fn(&str) -> bool) {
+        self.slots
+            .retain(|name, slot| slot.doing.is_some() || is_selected(name));
+    }
+
+    /// For an object that turned out not to be selected any more.
+    pub fn release(&mut self, object: &str) {
+        self.slots.remove(object);
+    }
+
+    pub fn ask(&mut self, object: &str, ask: Ask) -> bool {
+        let Some(slot) = self.slots.get_mut(object) else {
+            return false;
+        };
+        // A sync that is under way may already have read past the change that this is about.
+        let is_under_way = slot.doing == Some(ask) && ask != Ask::Sync;
+        !is_under_way && slot.asked.insert(ask)
+    }
+
+    /// `None` while it is at work, and if it never will be again.
+    pub fn start_of(&self, object: &str) -> Option<Duration> {
+        let slot = self.slots.get(object).filter(|slot| slot.doing.is_none())?;
+        match (&self.closing, slot.asked.first()) {
+            (Some(owed), _) => owed.contains(object).then_some(Duration::ZERO),
+            (None, Some(Ask::Sync)) => Some(slot.due.min(self.next_trigger).max(slot.braked_until)),
+            (None, Some(_)) => Some(Duration::ZERO),
+            (None, None) => Some(slot.due.max(slot.braked_until)).filter(|at| *at != Duration::MAX),
+        }
+    }
+
+    pub fn next_start(&self) -> Option<Duration> {
+        self.slots
+            .keys()
+            .filter_map(|name| self.start_of(name))
+            .min()
+    }
+
+    /// First loads get a pass apart, since even counting their rows can take minutes.
+    pub fn take_due(&mut self, uptime: Duration) -> Vec<Batch> {
+        if self.next_start().is_none_or(|start| start > uptime) {
+            return Vec::new();
+        }
+        let is_due = |name: &&String| {
+            self.start_of(name)
+                .is_some_and(|start| start <= uptime + TOGETHER)
+        };
+        let due: Vec<String> = self.slots.keys().filter(is_due).cloned().collect();
+        let mut batches = BTreeMap::<_, Vec<String>>::new();
+        for name in due {
+            let slot = self.slots.get_mut(&name).expect("just listed");
+            let asked = match &mut self.closing {
+                Some(owed) => owed.take(&name).and(None),
+                None => slot.asked.pop_first(),
+            };
+            if asked == Some(Ask::Sync) {
+                self.next_trigger = uptime + TRIGGER_GAP;
+            }
+            let ask = *slot.doing.insert(asked.unwrap_or(Ask::Sync));
+            // Each verdict is known only when all of its pass are.
+            let apart = matches!(ask, Ask::Verify | Ask::Repair).then(|| name.clone());
+            batches
+                .entry((ask, !slot.is_loaded, apart))
+                .or_default()
+                .push(name);
+        }
+        let batches = batches.into_iter();
+        batches
+            .map(|((ask, ..), objects)| Batch { ask, objects })
+            .collect()
+    }
+
+    pub fn ended(&mut self, object: &str, end: End, now: Moment) {
+        let Some(slot) = self.slots.get_mut(object) else {
+            return;
+        };
+        let ask = slot.doing.take().unwrap_or(Ask::Sync);
+        if end.outcome == Outcome::Interrupted {
+            slot.asked.insert(ask);
+            if let Some(owed) = &mut self.closing {
+                owed.insert(object.into());
+            }
+            return;
+        }
+        if matches!(ask, Ask::Verify | Ask::Repair) {
+            return;
+        }
+        let is_complete = end.outcome == Outcome::Complete;
+        if !slot.is_loaded && (is_complete || slot.last.is_none()) {
+            self.loads_ended = now.uptime;
+        }
+        slot.is_loaded |= is_complete;
+        slot.reschedule(end, now);
+    }
+
+    pub fn loads_ended(&self) -> Duration {
+        self.loads_ended
+    }
+
+    /// Once `limit` has passed since the first loads, those that would be synced within the usual
+    /// interval get one last pass. Says whether those have ended.
+    pub fn close_after(&mut self, limit: Duration, now: Moment) -> bool {
+        let is_loading =
+            |slot: &Slot| !slot.is_loaded && (slot.doing.is_some() || slot.last.is_none());
+        if self.closing.is_none()
+            && now.uptime >= self.loads_ended + limit
+            && !self.slots.values().any(is_loading)
+        {
+            let is_owed = |slot: &Slot| {
+                let is_soon = slot.scheduled(now) <= now.uptime + Schedule::USUAL + TOGETHER * 2;
+                (is_soon || slot.asked.contains(&Ask::Sync)) && slot.last != Some(Outcome::Skipped)
+            };
+            let owed = self.slots.iter().filter(|(_, slot)| is_owed(slot));
+            self.closing = Some(owed.map(|(name, _)| name.clone()).collect());
+        }
+        let is_idle = self.slots.values().all(|slot| slot.doing.is_none());
+        self.closing.is_some() && is_idle && self.next_start().is_none()
+    }
+}
+
+impl Slot {
+    pub fn is_loaded(&self) -> bool {
+        self.is_loaded
+    }
+
+    /// A pass may start, and even end, a moment before the time that it is for.
+    fn scheduled(&self, now: Moment) -> Duration {
+        let (uptime, wall) = (now.uptime + TOGETHER * 2, now.wall + TOGETHER * 2);
+        let wait = self.settings.schedule.wait(uptime, wall);
+        wait.map_or(Duration::MAX, |wait| uptime + wait)
+    }
+
+    fn reschedule(&mut self, end: End, now: Moment) {
+        let longest = if end.may_pass {
+            Step::FIVE_MINUTES
+        } else {
+            Step::HOUR
+        };
+        self.backoff = (end.outcome == Outcome::Failed).then(|| Step::after(self.backoff, longest));
+        self.brake = end.pace.map(|pace| Step::after(self.brake, pace));
+        let after = |step: Step| step.next_multiple(now.uptime + TOGETHER * 2);
+        self.braked_until = self.brake.map(after).unwrap_or_default();
+        self.due = match (self.backoff, end.outcome) {
+            (Some(backoff), _) => after(backoff),
+            (None, Outcome::Stopped) => self.scheduled(now).min(after(Step::QUARTER_HOUR)),
+            (None, Outcome::Skipped) => self.scheduled(now).max(after(Step::HOUR)),
+            (None, _) => self.scheduled(now),
+        };
+        self.last = Some(end.outcome);
+    }
+}

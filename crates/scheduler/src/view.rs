@@ -1,0 +1,150 @@
+//! How things stand, for the console, the metrics and the closing summary.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use downpour_engine::{Outcome, Problem};
+use serde::Serialize;
+
+use crate::agenda::{Moment, Slot};
+use crate::journal::{Page, Totals};
+use crate::{Ask, PassEntry, Point, Progress, Scheduler, State, Verification};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Overview {
+    pub now: DateTime<Utc>,
+    pub uptime_seconds: f64,
+    /// `None` before the first login.
+    pub org_id: Option<String>,
+    /// Since the start.
+    pub api_calls: u64,
+    pub allowance: Option<Allowance>,
+    /// While the allowance is short, the time that passes are slowed to keep between them.
+    pub slowed_to_seconds: Option<u64>,
+    pub tables: Vec<TableView>,
+}
+
+/// The calls of all the org's applications in the last 24 hours.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Allowance {
+    pub used: u64,
+    pub allowed: u64,
+    /// The usage at which downpour stops.
+    pub budget: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TableView {
+    pub object: String,
+    pub table: String,
+    pub phase: Phase,
+    /// Of the latest pass that ran to its end.
+    pub outcome: Option<Outcome>,
+    pub problem: Option<Problem>,
+    pub rows: u64,
+    pub complete_to: Option<DateTime<Utc>>,
+    pub lag_seconds: Option<f64>,
+    pub schedule: String,
+    pub priority: i32,
+    /// `None` while it is at work.
+    pub next_at: Option<DateTime<Utc>>,
+    pub asked: Vec<Ask>,
+    pub progress: Option<Progress>,
+    /// Since the start.
+    pub totals: Totals,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Idle,
+    Loading,
+    Syncing,
+    Resyncing,
+    Verifying,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct History {
+    #[serde(flatten)]
+    pub view: TableView,
+    /// Newest first.
+    pub passes: Vec<PassEntry>,
+    pub verification: Option<Verification>,
+}
+
+impl Scheduler {
+    pub fn overview(&self) -> Overview {
+        let (now, state) = (self.now(), self.state());
+        let client = state.client.as_ref();
+        let allowance = client.and_then(|client| {
+            let usage = client.usage()?;
+            Some(Allowance {
+                used: usage.used,
+                allowed: usage.allowed,
+                budget: client.budget().ceiling(usage),
+            })
+        });
+        let tables = state.agenda.slots();
+        Overview {
+            now: now.wall,
+            uptime_seconds: now.uptime.as_secs_f64(),
+            org_id: client.map(|client| client.org_id().into()),
+            api_calls: state.api_calls(),
+            allowance,
+            slowed_to_seconds: state.slowed_to.map(|gap| gap.as_secs()),
+            tables: tables
+                .map(|(object, slot)| state.view(object, slot, now))
+                .collect(),
+        }
+    }
+
+    pub fn history(&self, object: &str) -> Option<History> {
+        let (now, state) = (self.now(), self.state());
+        let page = state.journal.0.get(object);
+        Some(History {
+            view: state.view(object, state.agenda.slot(object)?, now),
+            passes: page.iter().flat_map(|page| &page.passes).cloned().collect(),
+            verification: page.and_then(|page| page.verification.clone()),
+        })
+    }
+
+    pub fn activity(&self, range: Duration) -> Vec<Point> {
+        let now = self.now().wall;
+        self.state().timeline.chart(range, now)
+    }
+}
+
+impl State {
+    fn view(&self, object: &str, slot: &Slot, now: Moment) -> TableView {
+        let blank = Page::default();
+        let page = self.journal.0.get(object).unwrap_or(&blank);
+        let (last, settings) = (page.last_sync(), &slot.settings);
+        let start = self.agenda.start_of(object);
+        TableView {
+            object: object.into(),
+            table: settings.table.as_deref().unwrap_or(object).into(),
+            phase: match slot.doing {
+                None => Phase::Idle,
+                Some(Ask::Sync) if slot.is_loaded() => Phase::Syncing,
+                Some(Ask::Sync) => Phase::Loading,
+                Some(Ask::Resync) => Phase::Resyncing,
+                Some(Ask::Verify | Ask::Repair) => Phase::Verifying,
+            },
+            outcome: last.map(|pass| pass.outcome),
+            problem: last.and_then(|pass| pass.problem.clone()),
+            rows: page.rows,
+            complete_to: page.complete_to,
+            // The two clocks need not agree.
+            lag_seconds: page
+                .complete_to
+                .map(|to| (now.wall - to).as_seconds_f64().max(0.0)),
+            schedule: settings.schedule.to_string(),
+            priority: settings.priority,
+            next_at: start.map(|start| now.wall + start.saturating_sub(now.uptime)),
+            asked: slot.asked.iter().copied().collect(),
+            progress: page.progress.clone(),
+            totals: page.totals,
+        }
+    }
+}
