@@ -2,11 +2,14 @@
 
 use std::io::{self, Write};
 use std::iter;
+use std::time::Duration;
 
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
+use futures::FutureExt;
 use futures::stream::{self, BoxStream, StreamExt};
 use http::{HeaderValue, header};
+use tokio::time::Instant;
 
 use crate::Fault;
 use crate::api::{Pieces, Reply};
@@ -64,6 +67,23 @@ pub(crate) async fn deliver(
     let mut response = http::Response::new(body);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     Ok(response)
+}
+
+/// Holds each piece back for as long as a link of this many bytes a second would take over it.
+pub(crate) fn paced(body: Body, bandwidth: Option<u64>) -> Body {
+    /// How far a link may make up for a late timer. A reader that pauses earns no more than this.
+    const SLACK: Duration = Duration::from_millis(20);
+    let Some(bandwidth) = bandwidth else {
+        return body;
+    };
+    let mut free_at = Instant::now();
+    let pieces = body.then(move |piece| {
+        let bytes = piece.as_ref().map_or(0, Bytes::len);
+        free_at = (free_at + SLACK).max(Instant::now()) - SLACK;
+        free_at += Duration::from_secs_f64(bytes as f64 / bandwidth as f64);
+        tokio::time::sleep_until(free_at).map(|()| piece)
+    });
+    pieces.boxed()
 }
 
 fn reset() -> io::Error {

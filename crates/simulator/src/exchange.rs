@@ -11,7 +11,7 @@ use http::{StatusCode, header};
 
 use crate::api::{ApiError, Call, Composite, Reply, State, control, fault_for_batch};
 use crate::clock::http_date;
-use crate::delivery::{Body, deliver};
+use crate::delivery::{Body, deliver, paced};
 use crate::rules::{Armed, Hook, Rules, due_fault, due_hooks};
 use crate::{Endpoint, ErrorBody, Fault, Org, Request};
 
@@ -25,7 +25,7 @@ impl Org {
         let org = self.clone();
         async move {
             let call = Call::new(request);
-            let (latency, mut flight) = {
+            let (latency, bandwidth, mut flight) = {
                 let State {
                     settings,
                     in_flight,
@@ -34,6 +34,9 @@ impl Org {
                 } = &mut *org.state();
                 (
                     settings.latency,
+                    settings
+                        .bandwidth
+                        .filter(|_| call.endpoint != Endpoint::Control),
                     in_flight.begin(call.endpoint, &mut log.stats),
                 )
             };
@@ -65,7 +68,7 @@ impl Org {
                 flight.take();
                 Poll::Ready(None)
             });
-            Ok(response.map(|body| body.chain(landing).boxed()))
+            Ok(response.map(|body| paced(body, bandwidth).chain(landing).boxed()))
         }
     }
 

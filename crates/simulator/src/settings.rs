@@ -30,6 +30,8 @@ pub struct Settings {
     pub request_head_bytes: usize,
     /// The wait before every answer.
     pub latency: Duration,
+    /// The most bytes a second of each answer, as sent. Default: no limit.
+    pub bandwidth: Option<u64>,
     /// How long an unused access token lives. Default two hours.
     pub session_timeout: Duration,
     /// Each refresh replaces the refresh token and ends the access tokens made from it.
@@ -63,6 +65,7 @@ impl Default for Settings {
             replication_ids: 600_000,
             request_head_bytes: 16_384,
             latency: Duration::ZERO,
+            bandwidth: None,
             session_timeout: Duration::from_secs(7_200),
             rotate_refresh_tokens: false,
             password_flow: true,

@@ -296,6 +296,10 @@ pub struct Simulate {
     /// Serve one object with this many columns of mixed types instead
     #[arg(long, value_name = "COLUMNS")]
     pub wide: Option<usize>,
+
+    /// With --wide, serve this many such objects
+    #[arg(long, value_name = "N", requires = "wide", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub copies: Option<u16>,
 }
 
 pub(super) fn name(typed: &str) -> Result<String, &'static str> {

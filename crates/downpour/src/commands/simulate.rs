@@ -18,7 +18,9 @@ pub async fn run(flags: Simulate, output: Output) -> Result<Exit> {
         builder = builder.describes(folder);
     }
     if let Some(columns) = flags.wide {
-        builder = builder.wide(columns);
+        builder = builder
+            .wide(columns)
+            .wide_copies(flags.copies.unwrap_or(1).into());
     }
     let org = builder.build().map_err(|error| {
         Failure::usage(

@@ -8,9 +8,10 @@ use serde_json::{Value as Json, json};
 
 use super::{Answer, ApiError, Call, Reply, State};
 use crate::clock::stored;
-use crate::{Change, Org, Value};
+use crate::{Change, Field, Formula, Org, Value};
 
 const MOST_CHANGES: u64 = 1_000_000;
+const MOST_LATENCY_MS: u64 = 60_000;
 const MOST_SECONDS: u64 = 10 * 366 * 86_400;
 
 pub(crate) fn control(org: &Org, call: &Call) -> Answer {
@@ -53,6 +54,17 @@ pub(crate) fn control(org: &Org, call: &Call) -> Answer {
             state.sessions.keep_alive(call, now);
             Ok(Reply::json(&json!({"now": stored(now) + "Z"})))
         }
+        ("POST", ["network"]) => {
+            let latency = Duration::from_millis(number(call, "latency_ms", MOST_LATENCY_MS)?);
+            let bandwidth = Some(number(call, "bytes_per_second", u64::MAX)?).filter(|it| *it > 0);
+            (state.settings.latency, state.settings.bandwidth) = (latency, bandwidth);
+            Ok(Reply::json(&json!({})))
+        }
+        ("POST", ["formula", object]) => {
+            let table = table(&state, object)?;
+            let name = add_formula(&mut state, table, call.param("of").unwrap_or_default())?;
+            Ok(Reply::json(&json!({"field": name})))
+        }
         ("GET", ["objects"]) => Ok(Reply::json(
             &state
                 .db
@@ -64,6 +76,27 @@ pub(crate) fn control(org: &Org, call: &Call) -> Answer {
         ("GET", ["stats"]) => Ok(Reply::json(&json!(state.log.stats))),
         _ => Err(ApiError::not_found()),
     }
+}
+
+/// Adds a formula field that shows the field `of`, and gives its name.
+fn add_formula(state: &mut State, table: usize, of: &str) -> Result<String, ApiError> {
+    let object = state.db.tables[table].object.clone();
+    let shown = object
+        .fields
+        .iter()
+        .find(|field| field.name.eq_ignore_ascii_case(of));
+    let shown = shown.ok_or_else(|| invalid("give `?of=FIELD`, a field of the object".into()))?;
+    let (of, name) = (
+        shown.name.clone(),
+        format!("Shown_{}__c", shown.name.trim_end_matches("__c")),
+    );
+    let formula = Formula::new(&shown.name, move |row| row.get(&of));
+    let field = Field::formula(&name, shown.kind, formula);
+    state.db.tables[table]
+        .define(object.field(field))
+        .map_err(invalid)?;
+    state.note_schema_change(true);
+    Ok(name)
 }
 
 fn invalid(message: String) -> ApiError {

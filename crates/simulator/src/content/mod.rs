@@ -23,6 +23,7 @@ pub(crate) struct Sources {
     pub described: Vec<Object>,
     pub crm: bool,
     pub wide: Option<usize>,
+    pub wide_copies: usize,
     pub listed: Vec<Object>,
 }
 
@@ -50,11 +51,10 @@ impl Contents {
                 crm.into_iter()
                     .map(|(object, rows)| (object, Origin::Crm, rows)),
             )
-            .chain(
-                sources
-                    .wide
-                    .map(|columns| (wide::object(columns), Origin::Wide, rows)),
-            )
+            .chain(sources.wide.into_iter().flat_map(|columns| {
+                (1..=sources.wide_copies)
+                    .map(move |copy| (wide::object(columns, copy), Origin::Wide, rows))
+            }))
             .chain(sources.listed.into_iter().map(from_file));
         let mut tables = Vec::new();
         for (object, origin, rows) in objects {

@@ -41,8 +41,12 @@ const COLUMNS: [(&str, Constructor); 20] = [
     ("Seats", Field::int),
 ];
 
-pub(super) fn object(columns: usize) -> Object {
-    let object = Object::new(WIDE_OBJECT).key_prefix("a0W");
+/// `copy` counts from 1.
+pub(super) fn object(columns: usize, copy: usize) -> Object {
+    let object = match copy {
+        1 => Object::new(WIDE_OBJECT).key_prefix("a0W"),
+        _ => Object::new(&format!("Wide{copy}__c")),
+    };
     let numbers = object.fields.len() + 1..=columns;
     object.fields(
         numbers

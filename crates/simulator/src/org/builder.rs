@@ -49,6 +49,7 @@ pub struct Builder {
     describes: Option<PathBuf>,
     describe_global: Option<PathBuf>,
     wide: Option<usize>,
+    wide_copies: usize,
     objects: Vec<Object>,
 }
 
@@ -132,6 +133,14 @@ impl Builder {
         }
     }
 
+    /// With [`wide`](Self::wide): this many such objects, the others named `Wide2__c` and so on.
+    pub fn wide_copies(self, wide_copies: usize) -> Self {
+        Self {
+            wide_copies,
+            ..self
+        }
+    }
+
     /// An object of the test's own, with no rows.
     pub fn object(mut self, object: Object) -> Self {
         self.objects.push(object);
@@ -164,6 +173,7 @@ impl Builder {
                 .unwrap_or_default(),
             crm: self.crm.unwrap_or(!chosen),
             wide: self.wide,
+            wide_copies: self.wide_copies.max(1),
             listed: self
                 .describe_global
                 .as_deref()

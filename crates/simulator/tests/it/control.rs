@@ -81,3 +81,29 @@ async fn the_control_api_needs_a_token_and_sane_input() {
     client.org.expire_tokens();
     assert_eq!(client.get("/simulator/stats").await.status, 401);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_network_takes_its_latency_and_the_time_of_the_bytes() {
+    let client = Client::things(200);
+    let slow = "/simulator/network?latency_ms=500&bytes_per_second=1000";
+    client.send("POST", slow, Json::Null).await;
+    let started = tokio::time::Instant::now();
+    let bytes = client
+        .get("query?q=SELECT+Id+FROM+Thing__c")
+        .await
+        .body
+        .len();
+    let expected = 0.5 + bytes as f64 / 1000.0;
+    assert!((started.elapsed().as_secs_f64() - expected).abs() < 0.05);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_added_formula_shows_its_field() {
+    let client = Client::things(1);
+    let added = client
+        .send("POST", "/simulator/formula/Thing__c?of=name", Json::Null)
+        .await;
+    assert_eq!(added.json()["field"], "Shown_Name__c");
+    let record = client.org.records("Thing__c").remove(0);
+    assert_eq!(record["Shown_Name__c"], record["Name"]);
+}
