@@ -16,3 +16,8 @@ data:
 
     [select]
     objects = ["Account", "Contact", "Opportunity*", "*__c"]
+
+    # For deployment.yaml.
+    [service]
+    token = { env = "DOWNPOUR_TOKEN" }
+    hosts = ["downpour"]

@@ -1,4 +1,4 @@
-# One worker that syncs, waits and syncs again. Use this or cronjob.yaml.
+# One worker that syncs on schedule, and serves the console and metrics. Use this or cronjob.yaml.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,12 +11,12 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: downpour
-      app.kubernetes.io/component: loop
+      app.kubernetes.io/component: service
   template:
     metadata:
       labels:
         app.kubernetes.io/name: downpour
-        app.kubernetes.io/component: loop
+        app.kubernetes.io/component: service
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -33,23 +33,16 @@ spec:
         - name: downpour
           # Build the Dockerfile, push the image and name it here.
           image: downpour:0.1.0
-          command:
-            - /bin/sh
-            - -c
-            - |
-              # A shell acts on a signal only while it is in `wait`, hence the `&`.
-              trap 'kill -TERM $! 2>/dev/null; wait; exit 0' TERM INT
-              while true; do
-                downpour sync --config=/etc/downpour/downpour.toml &
-                wait $!
-                # A wrong config ends the pod, where it shows. The next pass may mend anything else.
-                [ $? -ne 2 ] || exit 2
-                sleep "$PAUSE_SECONDS" &
-                wait $!
-              done
+          args: [run, --config=/etc/downpour/downpour.toml, --listen=0.0.0.0:7878]
+          ports:
+            - name: http
+              containerPort: 7878
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            timeoutSeconds: 10
           env:
-            - name: PAUSE_SECONDS
-              value: "300"
             - name: TMPDIR
               value: /tmp
           envFrom:
@@ -78,3 +71,15 @@ spec:
             name: downpour
         - name: tmp
           emptyDir: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: downpour
+spec:
+  selector:
+    app.kubernetes.io/name: downpour
+    app.kubernetes.io/component: service
+  ports:
+    - name: http
+      port: 7878

@@ -1,9 +1,11 @@
 //! The real program, run against the simulator on loopback.
 
+mod browser_login;
 mod buckets;
 mod check;
 mod demo;
 mod export;
+mod http;
 mod init;
 #[cfg(unix)]
 mod kills;
@@ -16,6 +18,8 @@ mod options;
 mod postgres;
 #[cfg(all(unix, feature = "servers"))]
 mod postgres_kills;
+#[cfg(unix)]
+mod service;
 mod shards;
 mod show;
 #[cfg(unix)]

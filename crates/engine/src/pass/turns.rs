@@ -8,8 +8,9 @@ use tokio::task::JoinSet;
 use super::Pass;
 use crate::lanes::{Gate, Lane};
 
-/// A forecast can be this many times too low.
-const CAUTION: u64 = 3;
+/// The org may shrink pages to a tenth of their size, and a forecast knows of no retry.
+const CAUTION: u64 = 10;
+const SPARE_CALLS: u64 = 1_000;
 
 /// One object's part of a pass.
 pub(crate) struct Task<T> {
@@ -45,7 +46,7 @@ impl Pass {
         let needed: u64 = tasks.iter().map(|task| task.api_calls + 1).sum();
         let is_tight = client
             .calls_left()
-            .is_some_and(|left| left < needed.saturating_mul(CAUTION));
+            .is_some_and(|left| left < needed * CAUTION + SPARE_CALLS);
         let Some(lanes) = &self.engine.lanes else {
             return in_tiers(&Gate::new(client.concurrency()), tasks, is_tight, &ended).await;
         };

@@ -12,11 +12,13 @@ mod loading;
 mod modes;
 #[cfg(feature = "servers")]
 mod postgres;
+mod priority;
 #[cfg(feature = "recorded")]
 mod recorded;
 mod resync;
 mod scope;
 mod selection;
+mod service;
 mod shaping;
 mod shaping_changes;
 mod shards;
