@@ -1,0 +1,74 @@
+// The options of one object or, with no name, the defaults.
+
+import { draft, isSame } from "../draft/draft.js";
+import { h } from "../lib/dom.js";
+import { icon } from "../ui/icons.js";
+import { badge, card, problem, prose } from "../ui/parts.js";
+import { catalog } from "./catalog.js";
+import { CONTROLS, asText } from "./option-controls.js";
+import { GROUPS } from "./options.js";
+
+/** One number for `fetch_size` sets both of its parts. */
+const parts = (value) => (typeof value === "number" ? { initial: value, incremental: value } : value ?? {});
+
+const valueOf = (options, { key, part }) => (part ? parts(options?.[key])[part] : options?.[key]);
+
+export function optionsForm(name) {
+  const [common, ...rest] = GROUPS.map((group) => ({
+    ...group,
+    options: group.options.filter((option) => name || !option.isOwnOnly),
+  }));
+  /** A mistake is shown where the typing is, since the top of the page may be out of sight. */
+  let lastEdited = null;
+
+  function set(option, value) {
+    const { key, part } = option;
+    lastEdited = option;
+    if (!part) return draft.set(name, key, value);
+    const entries = Object.entries({ ...parts(draft.own(name)?.[key]), [part]: value }).filter(([, it]) => it !== undefined);
+    draft.set(name, key, entries.length ? Object.fromEntries(entries) : undefined);
+  }
+
+  function row(option, mistake) {
+    const { key, part, label, help, usual, kind } = option;
+    const path = part ? `${key}.${part}` : key;
+    const id = `option-${path}`;
+    const value = valueOf(draft.own(name), option);
+    const fromDefaults = name ? valueOf(draft.wanted.defaults, option) : undefined;
+    const inherited = asText(fromDefaults) || usual;
+    const isEdited = !isSame(value, valueOf(draft.own(name, draft.saved), option));
+    const props = { id, "aria-describedby": `${id}-help ${id}-note`, "aria-invalid": Boolean(mistake) };
+    const reset = () => {
+      set(option, undefined);
+      // Not before the box is redrawn, since one with focus keeps its text.
+      queueMicrotask(() => document.getElementById(id).focus());
+    };
+    return h("div.option", { class: isEdited && "edited" },
+      h("div",
+        h("label", { for: id }, label), h("span.key", path),
+        h("p.muted", { id: `${id}-help` }, prose(help))),
+      h("div",
+        CONTROLS[kind]({ option, value, inherited, props, set: (it) => set(option, it) }),
+        h("div.origin",
+          h("span", { id: `${id}-note` }, `${fromDefaults === undefined ? "Built in" : "From the defaults"}: ${inherited}`),
+          value !== undefined && h("button.link", { onclick: reset, "aria-label": `Reset ${path}` }, "Reset")),
+        mistake && problem(mistake)));
+  }
+
+  return () => {
+    const mistake = catalog.error?.status === 422 ? catalog.error : null;
+    const setOnes = (group) => group.options.filter((option) => valueOf(draft.own(name), option) !== undefined);
+    const named = [common, ...rest].flatMap(setOnes).find(({ key }) => mistake?.message.includes(`\`${key}\``));
+    const culprit = mistake?.message.includes(`\`${lastEdited?.key}\``) ? lastEdited : named ?? lastEdited;
+    const rows = (group) => group.options.map((option) => row(option, option === culprit && mistake));
+    return h("div.page.options",
+      mistake && !culprit && problem(mistake, { title: "The config has a mistake" }),
+      card(common.title, {}, rows(common)),
+      rest.map((group) => h("details.card",
+        h("summary", icon("right"), h("h2", group.title), h("span.muted", group.about),
+          group.options.includes(culprit) && mistake
+            ? badge("bad", "Has a mistake")
+            : setOnes(group).length > 0 && badge("info", `${setOnes(group).length} set`)),
+        rows(group))));
+  };
+}

@@ -1,0 +1,132 @@
+// One table: how it stands, what has happened to it, and the buttons that work on it now.
+
+import { get, objectPath, peek, post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { NONE, bytes, capital, count, number, span } from "../lib/format.js";
+import { Resource, poll } from "../lib/resource.js";
+import { confirm } from "../ui/dialog.js";
+import { icon } from "../ui/icons.js";
+import { card, empty, facts, figure, heading, loaded, notice, problem, retry, time } from "../ui/parts.js";
+import { toast, toastFailure } from "../ui/toast.js";
+import { recordsSection } from "./records.js";
+import { needsAttention, nextPass, progressOf, stateBadge } from "./state.js";
+import { verificationSection } from "./verification.js";
+
+const ROWS_BETWEEN_READS = 50_000;
+const STORED_STATES = {
+  not_loaded: "Not loaded",
+  loading: "In its first load",
+  following: "Following changes",
+  reloading: "Being loaded again",
+  unreadable: "Unreadable",
+};
+
+export function tablePage(name, signal) {
+  const history = new Resource(() => peek(objectPath(name)));
+  const stored = new Resource(() => get(`${objectPath(name)}/stored`));
+  const records = recordsSection(name, stored);
+  const verification = verificationSection(() => ask("repair"));
+  poll(history.load, 1000, signal);
+
+  async function ask(what) {
+    try {
+      const { object, coalesced } = await post(`${objectPath(name)}/${what}`);
+      toast(coalesced ? `${capital(what)} of ${object} is already waiting.` : `${capital(what)} of ${object} requested.`);
+      await history.load();
+    } catch (error) {
+      toastFailure(error);
+    }
+  }
+
+  const confirmResync = () => confirm({
+    title: `Resync ${name}?`,
+    paragraphs: [
+      `This reads every row from the org again, about ${count(history.value.rows, "row")}, and costs API calls like a first load.`,
+      "Readers keep the present table until the new one is complete.",
+    ],
+    label: "Resync",
+    act: () => ask("resync"),
+  });
+
+  const buttons = () => [
+    h("a.button", { href: `#/objects/${name}` }, "Configure"),
+    h("button.button", { onclick: confirmResync }, "Resync…"),
+    h("button.button", { onclick: () => ask("verify") }, icon("verify"), "Verify"),
+    h("button.button.primary", { onclick: () => ask("sync") }, icon("sync"), "Sync now"),
+  ];
+
+  function view(tab) {
+    const isUnknown = history.error?.status === 404;
+    const table = isUnknown ? null : history.value;
+    // One read at a time, so that a slow destination still gets to answer.
+    if (table && !stored.isLoading) stored.follow(signsOfChange(table));
+    const choose = h("a.button", { href: `#/objects/${name}` }, "Open the object");
+    return [
+      heading(table?.object ?? name, {
+        parent: ["#/", "Overview"],
+        beside: table && stateBadge(table),
+        actions: table && buttons(),
+      }),
+      isUnknown
+        ? h("div.card", empty("This service does not sync that object", "Select it and save, and its table appears here.", choose))
+        : loaded(history, "Loading the table…", () => [
+          warnings(table, stored),
+          figures(table, stored.value),
+          progressOf(table) && h("div.card.inset", progressOf(table)),
+          h("div.pair", verification(table), details(table, stored.value)),
+          records(table, tab),
+        ]),
+    ];
+  }
+
+  return { title: name, section: "overview", view };
+}
+
+/** What is stored can differ only if this does, so a pass that found nothing costs no read. */
+function signsOfChange({ table, rows, outcome, totals, passes, progress }) {
+  return [
+    [table, rows, outcome, totals.added, totals.changed, totals.deleted, totals.value_errors],
+    passes.find((pass) => pass.kind === "resync" || pass.kind === "repair")?.at,
+    passes.flatMap((pass) => pass.notices),
+    progress?.activity === "load" && Math.floor(progress.rows / ROWS_BETWEEN_READS),
+  ];
+}
+
+function warnings(table, stored) {
+  const { state, layout, problem: cause } = stored.value ?? {};
+  const title = table.outcome === "skipped" ? "This object is skipped" : "The last pass did not complete";
+  return [
+    table.problem && problem(table.problem, { title, tone: table.outcome === "failed" ? "bad" : "warn" }),
+    state === "unreadable" && !needsAttention(table) && problem(cause, { title: "The table cannot be opened" }),
+    stored.value && stored.error && problem(stored.error, { title: "The destination cannot be read", action: retry(stored) }),
+    layout?.advice && notice("info", "", layout.advice),
+  ];
+}
+
+function figures(table, stored) {
+  const { added, changed, deleted, passes, failures } = table.totals;
+  const schedule = /^[\d\s]*[a-zµ]/.test(table.schedule) ? `Every ${table.schedule}` : `At ${table.schedule} (UTC)`;
+  return h("dl.figures",
+    figure("Rows", number(table.rows), stored?.value_errors ? count(stored.value_errors, "value error") : "Rows marked deleted included"),
+    figure("Lag", span(table.lag_seconds), table.complete_to ? ["Complete to ", time(table.complete_to)] : "Not loaded yet"),
+    figure("Next pass", capital(nextPass(table)), table.asked.length ? `Waiting: ${table.asked.join(", ")}` : schedule),
+    figure("Written since the start", number(added + changed + deleted),
+      `${count(passes, "pass", "passes")}, ${failures ? number(failures) : "none"} failed`));
+}
+
+function details(table, stored) {
+  const { layout, unfinished } = stored ?? {};
+  const format = layout && [
+    capital(layout.format),
+    `version ${number(layout.version)}`,
+    layout.deletion_vectors && "deletion vectors",
+  ];
+  return card("Storage", {}, facts([
+    ["Location", stored ? h("code", stored.location) : NONE],
+    ["State", STORED_STATES[stored?.state]],
+    ["Format", format?.filter(Boolean).join(", ")],
+    ["Size", layout && `${bytes(layout.bytes)}${layout.files ? ` in ${count(layout.files, "file")}` : ""}`],
+    ["Unfinished", unfinished && `${count(unfinished.rows_read, "row")} read, ${count(unfinished.slices_left, "slice")} left`],
+    ["Priority", table.priority !== 0 && String(table.priority)],
+  ]));
+}

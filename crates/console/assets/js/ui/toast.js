@@ -1,0 +1,30 @@
+// A passing word on what an action did, which screen readers also announce.
+
+import { h, mount, redraw } from "../lib/dom.js";
+import { icon } from "./icons.js";
+import { sentence, tool } from "./parts.js";
+
+const LIFE = 7000;
+
+let shown = null;
+let timer;
+
+mount(document.getElementById("toasts"), () => shown &&
+  h("div.toast", { class: shown.tone }, icon(shown.tone), h("div", sentence(shown.text)), tool("close", "Dismiss", dismiss)));
+
+function dismiss() {
+  shown = null;
+  redraw();
+}
+
+/** A failure stays until it is dismissed. */
+export function toast(text, tone = "good") {
+  shown = { text, tone };
+  clearTimeout(timer);
+  if (tone !== "bad") timer = setTimeout(dismiss, LIFE);
+  redraw();
+}
+
+export function toastFailure({ message, hint }) {
+  toast(hint ? `${message}; ${hint}` : message, "bad");
+}
