@@ -26,6 +26,13 @@ need_rust() {
     has cc || fail "a C compiler is missing: 'apt install build-essential' or 'xcode-select --install'"
 }
 
+# Does nothing unless root on a system with apt.
+install_from_debian() {
+    [[ $EUID == 0 ]] && has apt-get || return 0
+    step "Installing $*"
+    { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$@"; } >&2
+}
+
 # provide PROBE CONDA_PACKAGE DEBIAN_PACKAGE...: makes the function PROBE succeed, by installing
 # from conda-forge into the cache or, as root, from Debian. Fails if neither can be done.
 provide() {
@@ -39,9 +46,8 @@ provide() {
     fi
     if [[ -e $prefix/complete ]]; then
         PATH="$prefix/bin:$PATH"
-    elif [[ $EUID == 0 ]] && has apt-get; then
-        step "Installing $*"
-        { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$@"; } >&2
+    else
+        install_from_debian "$@"
     fi
     hash -r
     "$probe"
@@ -60,6 +66,8 @@ has_node() { has npm && node -e 'process.exit(+(parseInt(process.versions.node) 
 
 has_java() { java --version 2>/dev/null | grep -qE '^[a-z]+ (1[7-9]|2[0-9])'; }
 
+has_chromium() { "${DOWNPOUR_CHROMIUM:-chromium}" --version >/dev/null 2>&1; }
+
 need_python() {
     provide has_python python=3.11 python3-venv ||
         fail "Python 3.11 or newer, with venv, is missing: 'apt install python3-venv' or" \
@@ -76,6 +84,16 @@ need_java() {
     provide has_java openjdk=21 default-jre-headless ||
         fail "Java 17 or newer is missing: 'apt install default-jre-headless' or" \
             "'brew install openjdk'. Only 'scripts/test spark' needs it"
+}
+
+need_chromium() {
+    has_chromium && return
+    [[ -z ${DOWNPOUR_CHROMIUM:-} ]] ||
+        fail "DOWNPOUR_CHROMIUM is $DOWNPOUR_CHROMIUM, which does not run; correct it, or unset it"
+    install_from_debian chromium || true
+    has_chromium ||
+        fail "Chromium is missing: 'apt install chromium', or set DOWNPOUR_CHROMIUM to the path of" \
+            "a Chromium or Chrome. The console's tests need it"
 }
 
 fingerprint() { cksum | cut -d ' ' -f 1; }

@@ -1,7 +1,9 @@
 import sys
+from contextlib import ExitStack
 
 import pytest
 
+from harness.browser import Console, start_browser
 from harness.environment import forget_proxies
 from harness.readers import start_sail
 
@@ -29,3 +31,25 @@ def pytest_configure():
 def sail():
     with start_sail() as reader:
         yield reader
+
+
+# Not for the session: Playwright keeps an event loop running, which other tests should not meet.
+@pytest.fixture(scope="module")
+def browser():
+    with start_browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def console(browser, stack):
+    """A fresh browser profile, closed before the servers in `stack`. An error in it fails."""
+    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        console = Console(context.new_page())
+        yield console
+        assert console.errors == []
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack

@@ -26,13 +26,13 @@ export function banners() {
   return value && [
     value.connection_problem && problem(value.connection_problem, { title: "downpour cannot connect, and keeps trying" }),
     value.config_problem && problem(value.config_problem, {
-      title: "The config file has a mistake, so the last good one is in force",
+      title: "The config file cannot be used, so the last good one is in force",
       tone: "warn",
     }),
     value.slowed_to_seconds !== null && notice(
       "warn",
       "Slowed down to stay within the API budget",
-      `Passes are at least ${span(value.slowed_to_seconds)} apart until the org's usage falls. ` +
+      `Passes are spaced out, up to ${span(value.slowed_to_seconds)} apart, until the org's usage falls. ` +
         "To go faster, raise `api_budget` or sync fewer objects.",
     ),
   ];

@@ -106,6 +106,7 @@ class Draft {
   restoreTable(name) {
     const table = spelling(this.#removed, name);
     if (this.#removed[table]) this.wanted.objects[table] ??= this.#removed[table];
+    delete this.#removed[table];
   }
 
   #tableName(name) {

@@ -30,7 +30,7 @@ export function openReview() {
   // A text box hands over its value when it loses focus.
   const opener = document.activeElement;
   opener.blur();
-  opener.focus();
+  opener.focus({ preventScroll: true });
 
   const review = new Resource(() => post("draft/review", draft.patch()));
   const steps = new List("objects", 8);
@@ -79,14 +79,23 @@ export function openReview() {
 }
 
 function diff(changes) {
-  const line = (tag, sign, key, value) => value !== null && h(tag, h("span.sign", sign), h("span", key ? `${key} = ${value}` : value));
+  const line = (tag, sign, key, value, other = null) =>
+    value !== null && h(tag, h("span.sign", sign), h("span", key && `${key} = `, marked(value, other)));
   const lines = changes.map(({ table, key, before, after }, index) => [
     key === null ? line("del", "−", null, `[${table}]`) : table !== changes[index - 1]?.table && h("div.context", `[${table}]`),
-    line("del", "−", key, before),
-    line("ins", "+", key, after),
+    line("del", "−", key, before, after),
+    line("ins", "+", key, after, before),
   ]);
   return h("section", h("h3", "In the config file"),
     h("div.diff", h("div.diff-file", draft.saved.file), changes.length ? lines : h("div.context", "The file already has these changes.")));
+}
+
+/** Marks the strings that the other side lacks, since one name is hard to find in a long list. */
+function marked(value, other) {
+  if (other === null || !value.startsWith("[")) return value;
+  const strings = /("(?:[^"\\]|\\.)*")/;
+  const known = new Set(other.split(strings));
+  return value.split(strings).map((part, index) => (index % 2 && !known.has(part) ? h("mark", part) : part));
 }
 
 function objects({ added, removed, changed }) {
@@ -113,7 +122,7 @@ function cost(forecast, steps) {
       h("dl.tallies.inset",
         total("Rows", forecast.rows),
         total("API calls", forecast.api_calls),
-        total("Of those, shared", forecast.shared_api_calls),
+        total("Shared calls", forecast.shared_api_calls),
         total("Bulk jobs", forecast.bulk_jobs)),
       forecast.objects.length > 0 && steps.table(forecast.objects, FORECAST_COLUMNS)));
 }

@@ -13,6 +13,12 @@ const parts = (value) => (typeof value === "number" ? { initial: value, incremen
 
 const valueOf = (options, { key, part }) => (part ? parts(options?.[key])[part] : options?.[key]);
 
+/** The service words a mistake for the file, but a box has no line and takes no quotes. */
+const forBox = ({ message, hint }) => ({
+  message: message.replace(/^.*?, line \d+: /, ""),
+  hint: hint?.replace(", in quotes,", ","),
+});
+
 export function optionsForm(name) {
   const [common, ...rest] = GROUPS.map((group) => ({
     ...group,
@@ -36,6 +42,10 @@ export function optionsForm(name) {
     const value = valueOf(draft.own(name), option);
     const fromDefaults = name ? valueOf(draft.wanted.defaults, option) : undefined;
     const inherited = asText(fromDefaults) || usual;
+    // An empty box shows what it inherits by itself.
+    const origin = value === undefined
+      ? fromDefaults !== undefined && `From the defaults: ${inherited}`
+      : `In place of ${fromDefaults === undefined ? "the built-in value" : "the defaults"}: ${inherited}`;
     const isEdited = !isSame(value, valueOf(draft.own(name, draft.saved), option));
     const props = { id, "aria-describedby": `${id}-help ${id}-note`, "aria-invalid": Boolean(mistake) };
     const reset = () => {
@@ -50,9 +60,9 @@ export function optionsForm(name) {
       h("div",
         CONTROLS[kind]({ option, value, inherited, props, set: (it) => set(option, it) }),
         h("div.origin",
-          h("span", { id: `${id}-note` }, `${fromDefaults === undefined ? "Built in" : "From the defaults"}: ${inherited}`),
+          h("span", { id: `${id}-note` }, origin),
           value !== undefined && h("button.link", { onclick: reset, "aria-label": `Reset ${path}` }, "Reset")),
-        mistake && problem(mistake)));
+        mistake && problem(forBox(mistake))));
   }
 
   return () => {

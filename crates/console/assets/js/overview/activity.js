@@ -4,8 +4,9 @@ import { peek } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { span, sum } from "../lib/format.js";
 import { Resource, poll } from "../lib/resource.js";
+import { overview } from "../service.js";
 import { Chart, legend } from "../ui/chart.js";
-import { card, loaded, segments } from "../ui/parts.js";
+import { card, empty, loaded, segments } from "../ui/parts.js";
 
 const RANGES = [[600, "10 min"], [3600, "1 h"], [86400, "24 h"]];
 
@@ -24,6 +25,8 @@ export function activitySection(signal) {
 
   const panel = (chart, unit, options) => {
     const points = activity.value;
+    // A banner already says why.
+    if (!points && activity.error && overview.error) return card(chart.label, {}, empty("Not available"));
     const width = points && (Date.parse(points[1].at) - Date.parse(points[0].at)) / 1000;
     const total = (key) => (chart.isLine ? points.findLast((it) => it[key] !== null)?.[key] : sum(points, (it) => it[key]));
     return card(chart.label, { aside: points && h("span.unit", chart.isLine ? unit : `${unit} every ${span(width)}`) },

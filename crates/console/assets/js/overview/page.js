@@ -24,7 +24,7 @@ const COLUMNS = [
     sort: (it) => it.object,
     cell: (it) => [
       h("a", { href: `#/tables/${it.object}` }, it.object),
-      it.table !== it.object && h("span.aside", `as ${it.table}`),
+      it.table !== it.object && h("span.aside", ` as ${it.table}`),
     ],
   },
   { name: "State", class: "fixed", sort: (it) => WORST_FIRST.indexOf(stateOf(it)[0]), cell: stateBadge },
@@ -45,23 +45,25 @@ export function overviewPage(signal) {
   return { title: "Overview", section: "overview", view };
 }
 
-function summary({ tables, org_id: org }) {
+function summary({ tables, org_id: org, connection_problem: isCutOff }) {
   const troubled = tables.filter(needsAttention).length;
   const waiting = tables.filter((table) => !table.complete_to && table.outcome !== "skipped").length;
   if (!tables.length) return org ? "Nothing is being copied yet." : "Waiting for the first login to the org.";
+  if (overview.error) return "This is how the tables stood when the service last answered.";
+  if (isCutOff) return "Nothing is synced until downpour can connect.";
   if (troubled) return `${count(troubled, "table needs", "tables need")} attention.`;
   return waiting ? `${count(waiting, "table is", "tables are")} still to be loaded.` : "Every table is following the org.";
 }
 
 function figures({ tables, allowance }) {
   const tally = (test) => tables.filter(test).length;
-  const troubled = tally(needsAttention);
+  const [troubled, healthy] = [tally(needsAttention), tally((it) => it.outcome === "complete")];
   const [slowest] = tables.filter((it) => it.lag_seconds !== null).sort((a, b) => b.lag_seconds - a.lag_seconds);
   const changes = sum(tables, ({ totals }) => totals.added + totals.changed + totals.deleted);
   return h("dl.figures",
     figure("Tables", number(tables.length), troubled
       ? h("span.state.bad", count(troubled, "needs attention", "need attention"))
-      : h("span.state", { class: tables.length > 0 && "good" }, `${number(tally((it) => it.outcome === "complete"))} healthy`)),
+      : h("span.state", { class: healthy > 0 && "good" }, `${number(healthy)} healthy`)),
     figure("Rows stored", number(sum(tables, (it) => it.rows)), `${number(changes)} written since the start`),
     figure("Longest lag", span(slowest?.lag_seconds), slowest?.object ?? "No table is loaded"),
     budget(allowance));
@@ -83,7 +85,8 @@ function tables({ tables, org_id: org }) {
       ? empty("No tables yet", "Tick the objects to copy, and their first load starts when you save.", choose)
       : empty("Not connected yet", "The tables appear once downpour has logged in to the org."));
   }
-  const shown = list.found(tables.filter(FILTERS[list.filter]), (it) => [it.object, it.table]);
+  const troubledFirst = tables.toSorted((a, b) => needsAttention(b) - needsAttention(a));
+  const shown = list.found(troubledFirst.filter(FILTERS[list.filter]), (it) => [it.object, it.table]);
   const filters = list.filterButtons([["all", "All"], ["working", "At work"], ["attention", "Need attention"]]);
   return card("Tables", { aside: h("div.actions", list.searchBox(), filters) },
     list.table(shown, COLUMNS, { key: (it) => it.object }));

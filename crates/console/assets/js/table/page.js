@@ -105,7 +105,7 @@ function warnings(table, stored) {
 
 function figures(table, stored) {
   const { added, changed, deleted, passes, failures } = table.totals;
-  const schedule = /^[\d\s]*[a-zµ]/.test(table.schedule) ? `Every ${table.schedule}` : `At ${table.schedule} (UTC)`;
+  const schedule = /^\d+[a-z]/.test(table.schedule) ? `Every ${table.schedule}` : `At ${table.schedule} (UTC)`;
   return h("dl.figures",
     figure("Rows", number(table.rows), stored?.value_errors ? count(stored.value_errors, "value error") : "Rows marked deleted included"),
     figure("Lag", span(table.lag_seconds), table.complete_to ? ["Complete to ", time(table.complete_to)] : "Not loaded yet"),

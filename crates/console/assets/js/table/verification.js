@@ -23,9 +23,14 @@ const EXAMPLE_COLUMNS = [
 
 export function verificationSection(repair) {
   const examples = new List("examples", 5);
-  return ({ verification: found, phase, asked }) => {
+  return ({ verification: found, phase, asked, passes }) => {
     const isRunning = phase === "verifying" || asked.includes("verify") || asked.includes("repair");
     if (isRunning) return card("Verification", {}, loading("Comparing the table with the org…"));
+    // One that could not begin leaves no verdict, and an older one must not stand in for it.
+    const cause = passes.find((pass) => pass.kind === "verify" || pass.kind === "repair")?.problem;
+    if (cause && cause.message !== found?.problem?.message) {
+      return card("Verification", {}, h("div.inset", problem(cause, { title: "The comparison could not begin", tone: "warn" })));
+    }
     if (!found) {
       return card("Verification", {},
         empty("Not verified since the service started", "Verify compares every value in the table with the org."));
@@ -50,6 +55,6 @@ function verdict({ outcome, repaired, problem: cause }, faults, repair) {
     return notice("good", "The table equals the org", mended);
   }
   if (!faults) return problem(cause ?? { message: "it was interrupted" }, { title: "The comparison did not finish", tone: "warn" });
-  return notice("bad", `${count(faults, "row differs", "rows differ")} from the org`, "Repair fetches them again.",
+  return notice("bad", `${count(faults, "row differs", "rows differ")} from the org`, "Repair mends only what differs.",
     h("button.button", { onclick: repair }, "Repair"));
 }

@@ -1,0 +1,49 @@
+"""`downpour run` in its own process."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, cast
+
+from harness.environment import binary
+from harness.project import Project
+
+
+@dataclass(frozen=True)
+class Service:
+    #: As printed: with the token, unless the config has one.
+    link: str
+    process: subprocess.Popen[str]
+
+    @property
+    def url(self) -> str:
+        return self.link.partition("?")[0]
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+
+@contextmanager
+def serve(project: Project) -> Iterator[Service]:
+    """Runs the project on a free loopback port. The log goes to stderr."""
+    with subprocess.Popen(
+        [str(binary()), "run", "--listen", "127.0.0.1:0"],
+        cwd=project.folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield Service(_first_link(cast(IO[str], process.stdout)), process)
+        finally:
+            process.kill()
+
+
+def _first_link(stream: IO[str]) -> str:
+    for line in stream:
+        if link := re.search(r"http://127\.0\.0\.1:\S+", line):
+            return link[0]
+    raise RuntimeError("the service ended before it printed its link; its stderr says why")
