@@ -1,5 +1,6 @@
 """What one client process costs. The server's cost is never part of it."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from statistics import median
 from harness.org import Org
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
+_ROOT = Path(__file__).parents[1]
 MB = 1e6
 
 
@@ -29,19 +31,34 @@ def median_cost(costs: Sequence[Cost]) -> Cost:
 def run_alone(command: Sequence[str]) -> tuple[float, float, float]:
     """CPU seconds (user and system), wall seconds and peak resident MB."""
     launch = [sys.executable, "-I", "-S", str(_LAUNCHER), *command]
-    done = subprocess.run(launch, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    environment = os.environ | {"PYTHONPATH": str(_ROOT)}
+    # Without it, peers find the bytecode that pip made, and do not pay for compiling.
+    environment.pop("PYTHONPYCACHEPREFIX", None)
+    done = subprocess.run(
+        launch, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
     if done.returncode:
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
     cpu, wall, peak = map(float, done.stdout.split())
     return cpu, wall, peak / MB
 
 
-def measure(command: Sequence[str], org: Org, table: Path) -> Cost:
-    calls, files = org.stats()["api_calls"], _files(table)
+def peer(program: str, *arguments: object, python: str = sys.executable) -> list[str]:
+    """The command for a program in `peers`."""
+    return [python, "-B", "-m", f"bench.peers.{program}", *map(str, arguments)]
+
+
+def measure(command: Sequence[str], org: Org | None, output: Path) -> Cost:
+    def calls() -> int:
+        return int(org.stats()["api_calls"]) if org else 0
+
+    calls_before, files = calls(), _files(output)
     cpu, wall, peak = run_alone(command)
-    written = sum(path.stat().st_size for path in _files(table) - files)
-    return Cost(cpu, wall, peak, org.stats()["api_calls"] - calls, written / MB)
+    written = sum(size for _, size, _ in _files(output) - files)
+    return Cost(cpu, wall, peak, calls() - calls_before, written / MB)
 
 
-def _files(folder: Path) -> set[Path]:
-    return {path for path in folder.rglob("*") if path.is_file()}
+def _files(folder: Path) -> set[tuple[Path, int, int]]:
+    """With sizes and times, so that a file that was replaced counts as written."""
+    found = {path: path.stat() for path in folder.rglob("*") if path.is_file()}
+    return {(path, stat.st_size, stat.st_mtime_ns) for path, stat in found.items()}

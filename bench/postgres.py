@@ -4,7 +4,6 @@ Every load is compared with the org. The exit status is 1 if the target is misse
 """
 
 import argparse
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -12,18 +11,22 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.__main__ import positive
-from bench.check import read_truth
+from bench.digest import Digest, digest
+from bench.dump import read_truth
 from bench.measure import MB, Cost, run_alone
-from bench.report import is_met, render
-from bench.scenarios import DOWNPOUR, OBJECT, Result, Target
+from bench.report import render
+from bench.results import DOWNPOUR, Result
+from bench.sizes import positive
+from bench.stage import OBJECT
+from bench.targets import WALL, Target, cost, over
 from harness.database import Database
 from harness.environment import forget_proxies
 from harness.org import Org, simulate
 from harness.project import Project
 
 PSQL = r"psql \copy"
-LEAST_SHARE_OF_RATE = 0.7
+_SHARE = over(cost(WALL, "postgres", PSQL), cost(WALL, "postgres"))
+TARGET = Target("postgres", "Share of psql's rate", _SHARE, 0.7, is_least=True)
 
 
 def load(command: list[str], table: str, org: Org, database: Database) -> Cost:
@@ -36,21 +39,19 @@ def load(command: list[str], table: str, org: Org, database: Database) -> Cost:
     return Cost(cpu, wall, peak, org.stats()["api_calls"] - calls, size / MB)
 
 
-def check(file: Path, truth: pa.Table) -> None:
-    stored = pyarrow.csv.read_csv(
+def check(file: Path, truth: Digest) -> None:
+    stored = pyarrow.csv.open_csv(
         file,
         parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
         convert_options=pyarrow.csv.ConvertOptions(
-            column_types=truth.schema,
+            column_types=truth.types,
             null_values=[""],
             strings_can_be_null=True,
             true_values=["t"],
             false_values=["f"],
         ),
-    ).sort_by("Id")
-    for name in truth.column_names:
-        if not stored[name].equals(truth[name]):
-            raise AssertionError(f"the table differs from the org in {name}")
+    )
+    digest(pa.schema(truth.types), stored).require(truth, "the table")
 
 
 def run(rows: int, columns: int, repeats: int) -> Result:
@@ -59,7 +60,7 @@ def run(rows: int, columns: int, repeats: int) -> Result:
         tempfile.TemporaryDirectory(prefix="downpour-bench-") as folder,
         simulate("--wide", columns, "--rows", rows) as org,
     ):
-        truth, file = read_truth(org, OBJECT), Path(folder) / "rows.csv"
+        truth, file = read_truth(org, OBJECT).digest, Path(folder) / "rows.csv"
         for _ in range(repeats):
             database = Database.fresh()
             ours, theirs = f'{database.schema}."{OBJECT}"', f"{database.schema}.copied"
@@ -71,8 +72,7 @@ def run(rows: int, columns: int, repeats: int) -> Result:
             copy = database.command(rf"\copy {theirs} FROM '{file}' CSV HEADER")
             runs[PSQL].append(load(copy, theirs, org, database))
             database.sql(f"DROP SCHEMA {database.schema} CASCADE")
-    work = f"First load, {truth.num_rows:,} rows x {truth.num_columns - 1} columns"
-    return Result(work, runs, [Target("wall_seconds", 1 / LEAST_SHARE_OF_RATE, PSQL)])
+    return Result("postgres", f"First load, {rows:,} rows x {columns} columns", runs)
 
 
 def main() -> int:
@@ -86,10 +86,9 @@ def main() -> int:
     parser.add_argument("--repeats", type=positive, default=3, help="runs to take the median of")
     arguments = parser.parse_args()
     forget_proxies()
-    result = run(**vars(arguments))
-    print(render([result]))
-    print(f"\nLoad average over the last five minutes: {os.getloadavg()[1]:.1f}")
-    return int(not all(is_met(result, target) for target in result.targets))
+    results = {"postgres": run(**vars(arguments))}
+    print(render(results, [TARGET]))
+    return int(TARGET.is_missed(results))
 
 
 if __name__ == "__main__":

@@ -1,111 +1,140 @@
-"""The work that is measured, who does it, and what downpour must achieve."""
+"""The work that is measured, and who does it."""
 
-import shutil
-import sys
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import pyarrow as pa
-import pyarrow.compute
+from bench.airbyte import beside_airbyte
+from bench.latency import latency
+from bench.race import race
+from bench.results import Result
+from bench.sizes import IDLE_OBJECTS, LARGE_TIMES_ROWS, WIDE_COLUMNS, Sizes
+from bench.stage import OBJECT, SETTLED, Stage, staged
 
-from bench.check import check, read_truth
-from bench.measure import Cost, measure
-from harness.expected import TIMESTAMP
-from harness.org import Org
-from harness.project import Project
+LATENCY_MS, BYTES_PER_SECOND = 100, 10_000_000
+#: The most that the simulator edits in one call.
+MOST_EDITS = 1_000_000
 
-OBJECT = "Wide__c"
-DOWNPOUR, SCRIPT, MERGE = "downpour", "pyarrow + deltalake script", "deltalake MERGE"
-_PEERS = Path(__file__).with_name("peers")
-
-
-@dataclass(frozen=True)
-class Target:
-    """downpour's `figure`, a field of `Cost`, is at most `limit`, or `limit` times a peer's."""
-
-    figure: str
-    limit: float
-    peer: str | None = None
+Scenario = Callable[[Path, Sizes], Iterator[Result]]
 
 
-@dataclass(frozen=True)
-class Result:
-    work: str
-    runs: dict[str, list[Cost]]
-    targets: list[Target]
+def load(stage: Stage, sizes: Sizes) -> Result:
+    runs = race([stage.downpour("sync"), stage.script(), stage.floor()], sizes.repeats)
+    return Result("load", f"First load, {stage.shape}", runs, stage.csv_mb)
 
 
-@dataclass(frozen=True)
-class Contender:
-    name: str
-    command: list[str]
-    table: Path
+def network(stage: Stage, sizes: Sizes) -> Result:
+    # Read now, since the dump would be slowed too.
+    csv_mb = stage.csv_mb
+    ours = stage.downpour("sync", project=stage.project("downpour-far"))
+    stage.org.set_network(LATENCY_MS, BYTES_PER_SECOND)
+    runs = race([ours, stage.script("script-far")], sizes.repeats)
+    stage.org.set_network(0, 0)
+    work = f"First load at {LATENCY_MS} ms and {BYTES_PER_SECOND / 1e6:g} MB/s a connection"
+    return Result("network", work, runs, csv_mb)
 
 
-class Bench:
-    """Scenarios run in order on one org, each starting from the tables that the last one left."""
-
-    def __init__(self, org: Org, folder: Path, repeats: int) -> None:
-        self._org, self._folder, self._repeats = org, folder, repeats
-        self._project = Project(folder / "downpour", org, [OBJECT])
-        self._ours = Contender(DOWNPOUR, self._project.command("sync"), self._project.table(OBJECT))
-        self._theirs = folder / "deltalake"
-
-    def first_load(self) -> Result:
-        truth = read_truth(self._org, OBJECT)
-        login = [
-            self._org.url,
-            *(self._org.credentials[key] for key in ("client_id", "client_secret")),
-        ]
-        script = self._peer(SCRIPT, "stream_load.py", *login, OBJECT)
-        return Result(
-            f"First load, {truth.num_rows:,} rows x {truth.num_columns - 1} columns",
-            self._race([self._ours, script], truth),
-            [Target("peak_mb", 500), Target("cpu_seconds", 1.25, SCRIPT)],
-        )
-
-    def scattered_changes(self, rows: int) -> Result:
-        changed = self._org.update(OBJECT, rows)
-        self._org.advance(timedelta(minutes=5))
-        truth = read_truth(self._org, OBJECT)
-        source = truth.filter(pyarrow.compute.is_in(truth["Id"], pa.array(changed)))
-        now = pa.repeat(pa.scalar(datetime.now(UTC), TIMESTAMP), source.num_rows)
-        source = source.append_column("_synced_at", now).combine_chunks()
-        file = self._folder / "changes.arrow"
-        with pa.ipc.new_file(file, source.schema) as writer:
-            writer.write(source)
-        return Result(
-            f"{len(changed):,} scattered changes",
-            self._race([self._ours, self._peer(MERGE, "merge.py", str(file))], truth),
-            [Target("cpu_seconds", 0.1, MERGE)],
-        )
-
-    def _peer(self, name: str, program: str, *arguments: str) -> Contender:
-        command = [sys.executable, str(_PEERS / program), *arguments, str(self._theirs)]
-        return Contender(name, command, self._theirs)
-
-    def _race(self, contenders: list[Contender], truth: pa.Table) -> dict[str, list[Cost]]:
-        """Contenders take turns, so that a busy spell on the machine falls on all of them."""
-        starts = {
-            contender.name: self._folder / "start" / contender.name for contender in contenders
-        }
-        for contender in contenders:
-            _copy(contender.table, starts[contender.name])
-        runs: dict[str, list[Cost]] = {contender.name: [] for contender in contenders}
-        for _ in range(self._repeats):
-            for contender in contenders:
-                _copy(starts[contender.name], contender.table)
-                cost = measure(contender.command, self._org, contender.table)
-                check(contender.table, truth)
-                runs[contender.name].append(cost)
-                print(f"{contender.name}: {cost.cpu_seconds:.2f} s of CPU", file=sys.stderr)
-        return runs
+def verify(stage: Stage, sizes: Sizes) -> Result:
+    _ensure_loaded(stage)
+    ours = stage.downpour("verify", "--depth", "values", least_rows_read=stage.rows)
+    return Result("verify", "`verify --depth values`", race([ours], sizes.repeats))
 
 
-def _copy(source: Path, destination: Path) -> None:
-    """Makes `destination` like `source`, which may be absent."""
-    if destination.exists():
-        shutil.rmtree(destination)
-    if source.exists():
-        shutil.copytree(source, destination)
+def changes(stage: Stage, sizes: Sizes) -> Result:
+    race([it for it in (stage.downpour("sync"), stage.script()) if not it.output.exists()], 1)
+    edited = stage.edit_few(sizes.changes)
+    runs = race([stage.downpour("sync"), stage.merge(edited)], sizes.repeats)
+    return Result("changes", f"{len(edited):,} scattered changes in {stage.rows:,} rows", runs)
+
+
+def all_changed(stage: Stage, sizes: Sizes) -> Result:
+    _ensure_loaded(stage)
+    edited = len(stage.org.update(OBJECT, min(stage.rows, MOST_EDITS)))
+    stage.org_changed()
+    runs = race([stage.downpour("sync")], sizes.repeats)
+    return Result("all-changed", f"{edited:,} changed rows in one pass", runs)
+
+
+def _ensure_loaded(stage: Stage) -> None:
+    if not (ours := stage.downpour("sync")).output.exists():
+        race([ours], 1)
+
+
+def refresh(folder: Path, sizes: Sizes) -> Iterator[Result]:
+    with staged(folder, sizes.rows, sizes.columns) as stage:
+        stage.project().run("sync")
+        fields = reversed(stage.org.describe(OBJECT)["fields"])
+        first_of_type = {field["type"]: field["name"] for field in fields}
+        shown = [first_of_type[t] for t in ("string", "currency", "date") if t in first_of_type]
+        for field in shown:
+            stage.org.add_formula(OBJECT, field)
+        stage.org_changed()
+        stage.project().run("sync")
+        stage.org.advance(SETTLED)
+        project = stage.project(refresh="0s")
+        ours = stage.downpour("sync", project=project, least_rows_read=stage.rows // 2)
+        yield Result("refresh", f"Refresh of {len(shown)} formulas", race([ours], sizes.repeats))
+
+
+def wide(folder: Path, sizes: Sizes) -> Iterator[Result]:
+    with staged(folder, max(sizes.rows * sizes.columns // WIDE_COLUMNS, 1), WIDE_COLUMNS) as stage:
+        runs = race([stage.downpour("sync")], sizes.repeats)
+        yield Result("wide", f"First load, {stage.shape}", runs, stage.csv_mb)
+
+
+def many(folder: Path, sizes: Sizes) -> Iterator[Result]:
+    with staged(folder, max(sizes.rows // sizes.objects, 1), sizes.columns, sizes.objects) as stage:
+        runs = race([stage.downpour("sync")], sizes.repeats)
+        yield Result("many", f"First load, {stage.shape}", runs, stage.csv_mb)
+
+
+def idle(folder: Path, sizes: Sizes) -> Iterator[Result]:
+    with staged(folder, min(sizes.rows, 100), sizes.columns, IDLE_OBJECTS) as stage:
+        stage.project().run("sync")
+        stage.org.advance(SETTLED)
+        runs = race([stage.downpour("sync")], sizes.repeats)
+        yield Result("idle", f"Idle pass over {IDLE_OBJECTS} objects", runs)
+
+
+def large(folder: Path, sizes: Sizes) -> Iterator[Result]:
+    with staged(folder, sizes.rows * LARGE_TIMES_ROWS, sizes.columns) as stage:
+        runs = race([stage.downpour("sync"), stage.script()], 1)
+        yield Result("large", f"First load, {stage.shape}", runs, stage.csv_mb)
+        edited = stage.edit_few(sizes.changes)
+        runs = race([stage.downpour("sync")], 1)
+    # The simulator and MERGE each take over 10 GB at full size, so the one ends first.
+    runs |= race([stage.merge(edited)], 1)
+    yield Result("large-changes", f"{len(edited):,} scattered changes in {stage.rows:,} rows", runs)
+
+
+#: These share one org and its dump, so those that change it come last.
+_SHARING = {
+    "load": load,
+    "network": network,
+    "verify": verify,
+    "changes": changes,
+    "all-changed": all_changed,
+}
+_ALONE: dict[str, Scenario] = {
+    "refresh": refresh,
+    "wide": wide,
+    "many": many,
+    "rest": beside_airbyte,
+    "idle": idle,
+    "latency": latency,
+    "large": large,
+}
+NAMES = [*_SHARING, *_ALONE]
+
+
+def run(names: Collection[str], sizes: Sizes) -> Iterator[Result]:
+    """One org is alive at a time, and its tables are removed before the next starts."""
+
+    def sharing(folder: Path, sizes: Sizes) -> Iterator[Result]:
+        with staged(folder, sizes.rows, sizes.columns) as stage:
+            yield from (work(stage, sizes) for name, work in _SHARING.items() if name in names)
+
+    scenarios: list[Scenario] = [sharing] if _SHARING.keys() & set(names) else []
+    for scenario in scenarios + [work for name, work in _ALONE.items() if name in names]:
+        with TemporaryDirectory(prefix="downpour-bench-") as folder:
+            yield from scenario(Path(folder), sizes)

@@ -10,15 +10,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bench.__main__ import positive
 from bench.measure import MB
 from bench.report import table
-from bench.scenarios import OBJECT
+from bench.sizes import positive
+from bench.stage import OBJECT, SETTLED
 from harness.bucket import Bucket
 from harness.environment import forget_proxies
 from harness.org import simulate
@@ -104,8 +103,7 @@ def run(rows: int, columns: int, changes: int, format: str) -> dict[str, Traffic
         def sync(changed: int = 0) -> Traffic:
             if changed:
                 org.update(OBJECT, changed)
-            # Beyond `lookback`, after which a pass no longer reads earlier changes again.
-            org.advance(timedelta(minutes=15))
+            org.advance(SETTLED)
             project.run("sync")
             return meter.take()
 

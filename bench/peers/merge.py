@@ -8,7 +8,10 @@ import sys
 import pyarrow as pa
 from deltalake import DeltaTable
 
+from bench.peers import do_without_pandas
+
 if __name__ == "__main__":
+    do_without_pandas()
     rows, table = sys.argv[1:]
     source = pa.ipc.open_file(rows).read_all()
     # With a source that is not streamed, deltalake can skip files by the source's bounds.

@@ -6,19 +6,16 @@ Nothing is held whole or touched row by row. It writes the same columns and type
 has no retries, checks or checkpoint.
 """
 
-import json
 import sys
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
-from urllib.parse import urlencode
-from urllib.request import Request, urlopen
 
 import pyarrow as pa
 import pyarrow.csv
 from deltalake import ColumnProperties, WriterProperties, write_deltalake
-from isal import igzip
+
+from bench.peers import do_without_pandas
+from bench.peers.bulk import Salesforce
 
 DECIMAL = pa.decimal128(38, 18)
 TIMESTAMP = pa.timestamp("us", "UTC")
@@ -33,39 +30,6 @@ TYPES = {
 }
 BLOCK_BYTES = 1 << 20
 ROW_GROUP_ROWS = 50_000
-
-
-class Salesforce:
-    def __init__(self, url: str, client_id: str, secret: str) -> None:
-        form = {"grant_type": "client_credentials", "client_id": client_id, "client_secret": secret}
-        login = json.load(urlopen(f"{url}/services/oauth2/token", urlencode(form).encode()))
-        self.root = f"{login['instance_url']}/services/data/v62.0"
-        self.headers = {
-            "Authorization": f"Bearer {login['access_token']}",
-            "Accept-Encoding": "gzip",
-            "Content-Type": "application/json",
-        }
-
-    def open(self, path: str, body: object = None) -> Any:
-        data = None if body is None else json.dumps(body).encode()
-        return urlopen(Request(self.root + path, data, self.headers))
-
-    def call(self, path: str, body: object = None) -> Any:
-        return json.loads(igzip.decompress(self.open(path, body).read()))
-
-    def bulk_pages(self, soql: str) -> Iterator[Any]:
-        job = self.call("/jobs/query", {"operation": "queryAll", "query": soql})
-        path = f"/jobs/query/{job['id']}"
-        while job["state"] != "JobComplete":
-            if job["state"] in ("Failed", "Aborted"):
-                sys.exit(f"the job ended as {job}")
-            time.sleep(0.5)
-            job = self.call(path)
-        locator = ""
-        while locator != "null":
-            with self.open(f"{path}/results" + (locator and f"?locator={locator}")) as page:
-                locator = page.headers["Sforce-Locator"]
-                yield igzip.IGzipFile(fileobj=page)
 
 
 def load(salesforce: Salesforce, name: str, table: str) -> None:
@@ -99,5 +63,6 @@ def load(salesforce: Salesforce, name: str, table: str) -> None:
 
 
 if __name__ == "__main__":
+    do_without_pandas()
     url, client_id, secret, name, table = sys.argv[1:]
     load(Salesforce(url, client_id, secret), name, table)

@@ -90,7 +90,7 @@ class Expected:
 
     def differences(self, table: pa.Table) -> list[str]:
         """The first few ways in which `table` is not what it should be."""
-        columns = [(column.name, _plain(column.type)) for column in table.schema]
+        columns = [(column.name, plain_type(column.type)) for column in table.schema]
         if columns != self.columns:
             pairs = zip_longest(columns, self.columns)
             return [f"column {found} should be {due}" for found, due in pairs if found != due]
@@ -120,6 +120,6 @@ def _is_sent_form(stored: str | None, number: str | None) -> bool:
     )
 
 
-def _plain(kind: pa.DataType) -> pa.DataType:
+def plain_type(kind: pa.DataType) -> pa.DataType:
     """Arrow has three layouts for text, and each reader has its favourite."""
     return pa.string() if kind in (pa.string_view(), pa.large_string()) else kind

@@ -62,6 +62,16 @@ class Org:
         answer = self._call("POST", f"/simulator/update/{name}", params={"rows": rows})
         return [change["id"] for change in answer.json()["changes"]]
 
+    def add_formula(self, name: str, of: str) -> str:
+        """Adds a formula field that shows the field `of`, and returns its name."""
+        answer = self._call("POST", f"/simulator/formula/{name}", params={"of": of})
+        return str(answer.json()["field"])
+
+    def set_network(self, latency_ms: int, bytes_per_second: int) -> None:
+        """Delays every answer and limits the speed of each. 0 is no limit."""
+        params = {"latency_ms": latency_ms, "bytes_per_second": bytes_per_second}
+        self._call("POST", "/simulator/network", params=params)
+
     def advance(self, by: timedelta) -> datetime:
         params = {"seconds": int(by.total_seconds())}
         answer = self._call("POST", "/simulator/advance", params=params)
@@ -82,7 +92,7 @@ class Org:
         plain = {"Accept-Encoding": "identity"}
         body = self._call("GET", f"/simulator/records/{name}", headers=plain, stream=True).raw
         body.auto_close = False
-        return io.BufferedReader(cast(io.RawIOBase, body))
+        return io.BufferedReader(cast(io.RawIOBase, body), 1 << 18)
 
     def _call(self, method: str, path: str, **arguments: Any) -> requests.Response:
         response = self._session.request(method, self.url + path, **arguments)

@@ -13,9 +13,16 @@ from harness.org import Json
 
 
 def read_by_deltalake(table: Path, where: str = "true", columns: str = "*") -> pa.Table:
+    return stream_by_deltalake(table, where, columns).read_all()
+
+
+def stream_by_deltalake(
+    table: Path, where: str = "true", columns: str = "*"
+) -> pa.RecordBatchReader:
     """Uses deltalake's query engine, which applies deletion vectors."""
     query = QueryBuilder().register("copy", DeltaTable(table))
-    return pa.table(query.execute(f"select {columns} from copy where {where}").read_all())
+    batches = query.execute(f"select {columns} from copy where {where}")
+    return pa.RecordBatchReader.from_stream(batches)
 
 
 class Sail:
