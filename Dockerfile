@@ -4,7 +4,6 @@ COPY Cargo.toml Cargo.lock ./
 COPY crates crates
 RUN cargo build --locked --release --package downpour
 
-# Debian, for the shell that deploy/kubernetes/deployment.yaml loops in.
 FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates \

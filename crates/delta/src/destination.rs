@@ -239,10 +239,26 @@ pub struct Place {
 
 impl Place {
     pub async fn load(&self) -> Result<(Reader, Option<Snapshot>)> {
-        let mut folder = self.parent.child(&self.name);
-        if self.is_hidden {
-            folder = hidden::current(&folder).await?;
+        let home = self.parent.child(&self.name);
+        if !self.is_hidden {
+            return self.load_from(home).await;
         }
+        let mut folder = hidden::current(&home).await?;
+        loop {
+            let path = folder.path.clone();
+            let loaded = self.load_from(folder).await;
+            if !matches!(loaded, Err(Error::Unusable { .. })) {
+                return loaded;
+            }
+            // One that a rival is discarding looks damaged.
+            folder = hidden::current(&home).await?;
+            if folder.path == path {
+                return loaded;
+            }
+        }
+    }
+
+    async fn load_from(&self, folder: Folder) -> Result<(Reader, Option<Snapshot>)> {
         let reader = Reader::new(folder);
         let snapshot = Snapshot::load(&reader).await?;
         if snapshot

@@ -2,20 +2,20 @@
 
 /// The candidate that `typed` most likely stands for, if any is close.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    const LEAST_LIKENESS: f64 = 0.6;
-    let typed = typed.to_lowercase();
-    let scored = candidates.into_iter().map(|candidate| {
-        let lower = candidate.to_lowercase();
-        let likeness = strsim::normalized_damerau_levenshtein(&typed, &lower);
-        // `secret` is far from `client_secret` by edits, yet plainly means it.
-        let is_part =
-            typed.len().min(lower.len()) >= 3 && (lower.contains(&typed) || typed.contains(&lower));
-        let floor = if is_part { LEAST_LIKENESS } else { 0.0 };
-        (likeness.max(floor + likeness / 10.0), candidate)
-    });
-    let close = scored.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS);
-    let (_, best) = close.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(best)
+    let (lower, candidates) = (typed.to_lowercase(), Vec::from_iter(candidates));
+    // `secret` is far from `client_secret` by edits, yet plainly means it.
+    let is_part = |candidate: &&str| {
+        let other = candidate.to_lowercase();
+        lower.len().min(other.len()) >= 3 && (other.contains(&lower) || lower.contains(&other))
+    };
+    let closest_part = || {
+        candidates
+            .iter()
+            .copied()
+            .filter(is_part)
+            .min_by_key(|it| it.len().abs_diff(typed.len()))
+    };
+    downpour_expr::nearest(typed, candidates.iter().map(|it| (*it, *it))).or_else(closest_part)
 }
 
 #[cfg(test)]

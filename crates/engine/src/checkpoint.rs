@@ -45,6 +45,10 @@ pub(crate) struct Checkpoint {
     pub synced_at: DateTime<Utc>,
     /// The `synced_at` of the latest commit that removed rows for good.
     pub removed_at: DateTime<Utc>,
+    /// The `synced_at` of the latest commit that wrote all rows anew. That can change a value
+    /// and leave its `_synced_at`.
+    #[serde(default)]
+    pub rewritten_at: DateTime<Utc>,
     /// The `synced_at` of the latest commit that discarded all that came before it.
     pub fresh_at: DateTime<Utc>,
     /// A history is kept, or once was.

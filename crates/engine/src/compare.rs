@@ -18,6 +18,8 @@ use crate::id_set::IdSet;
 use crate::schema::{DELETED_COLUMN, SYNCED_AT_COLUMN};
 use crate::{Projection, Result, Rows};
 
+pub(crate) const IDS_A_SEARCH: usize = 100_000;
+
 /// Which version of a row is stored, and where.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StoredKey {

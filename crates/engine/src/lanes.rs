@@ -18,6 +18,8 @@ const HEAVY_AT_ONCE: usize = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lane {
     Short,
+    /// There may be a thousand at once.
+    SmallLoad,
     /// Large changes and comparisons of tables that are in use, which must not wait for loads.
     Heavy,
     Load,
@@ -30,62 +32,50 @@ impl Lane {
                 && step.api_calls <= SHORT_CALLS
                 && step.rows.is_none_or(|rows| rows <= SHORT_ROWS)
         };
-        if steps.iter().all(is_short) {
-            Self::Short
-        } else if is_reloading || steps.iter().any(|step| step.activity == Activity::Load) {
-            Self::Load
-        } else {
-            Self::Heavy
+        let is_load = is_reloading || steps.iter().any(|step| step.activity == Activity::Load);
+        match (steps.iter().all(is_short), is_load) {
+            (true, false) => Self::Short,
+            (true, true) => Self::SmallLoad,
+            (false, false) => Self::Heavy,
+            (false, true) => Self::Load,
         }
     }
 }
 
+/// Lets a fixed number into each lane: the highest priority first, and among equals the earliest.
 #[derive(Clone)]
-pub(crate) struct Lanes([Gate; 3]);
+pub(crate) struct Lanes(Arc<Mutex<Queue>>);
+
+struct Queue {
+    /// By lane.
+    room: [usize; 4],
+    tickets: u64,
+    waiting: BTreeMap<(Reverse<i32>, u64), Waiter>,
+}
+
+type Waiter = (Lane, oneshot::Sender<Turn>);
+
+/// Dropping it lets the next one in.
+pub(crate) struct Turn(Option<(Lanes, Lane)>);
 
 impl Lanes {
     pub fn new(concurrency: usize) -> Self {
-        Self(
-            [concurrency, HEAVY_AT_ONCE, LOADS_AT_ONCE]
-                .map(|room| Gate::new(room.min(concurrency))),
-        )
-    }
-
-    pub fn gate(&self, lane: Lane) -> &Gate {
-        &self.0[lane as usize]
-    }
-}
-
-/// Lets a fixed number in at once: the highest priority first, and among equals the earliest.
-#[derive(Clone)]
-pub(crate) struct Gate(Arc<Mutex<Queue>>);
-
-struct Queue {
-    room: usize,
-    tickets: u64,
-    waiting: BTreeMap<(Reverse<i32>, u64), oneshot::Sender<Turn>>,
-}
-
-/// Dropping it lets the next one in.
-pub(crate) struct Turn(Option<Gate>);
-
-impl Gate {
-    pub fn new(room: usize) -> Self {
+        let room = [concurrency, concurrency, HEAVY_AT_ONCE, LOADS_AT_ONCE];
         Self(Arc::new(Mutex::new(Queue {
-            room,
+            room: room.map(|room| room.min(concurrency)),
             tickets: 0,
             waiting: BTreeMap::new(),
         })))
     }
 
     /// Joins the queue at once, not when the future is first polled.
-    pub fn enter(&self, priority: i32) -> impl Future<Output = Turn> + use<> {
+    pub fn enter(&self, lane: Lane, priority: i32) -> impl Future<Output = Turn> + use<> {
         let (sender, receiver) = oneshot::channel();
         {
             let mut queue = self.queue();
             queue.tickets += 1;
             let place = (Reverse(priority), queue.tickets);
-            queue.waiting.insert(place, sender);
+            queue.waiting.insert(place, (lane, sender));
         }
         self.admit();
         async { receiver.await.expect("a turn that is held keeps the queue") }
@@ -96,29 +86,34 @@ impl Gate {
     }
 
     fn admit(&self) {
-        while let Some(waiter) = self.next_waiter() {
+        while let Some((lane, waiter)) = self.next_waiter() {
             // Dropping it as it is would recurse once for each waiter who has left.
-            if let Err(mut unwanted) = waiter.send(Turn(Some(self.clone()))) {
+            if let Err(mut unwanted) = waiter.send(Turn(Some((self.clone(), lane)))) {
                 unwanted.0 = None;
-                self.queue().room += 1;
+                self.queue().room[lane as usize] += 1;
             }
         }
     }
 
-    fn next_waiter(&self) -> Option<oneshot::Sender<Turn>> {
-        let mut queue = self.queue();
-        let room = queue.room.checked_sub(1)?;
-        let (_, waiter) = queue.waiting.pop_first()?;
-        queue.room = room;
+    /// A negative priority stays out while another waits, even for another lane.
+    fn next_waiter(&self) -> Option<Waiter> {
+        let queue = &mut *self.queue();
+        let (Reverse(highest), _) = *queue.waiting.keys().next()?;
+        let waiting = queue.waiting.iter();
+        let (&place, _) = waiting
+            .take_while(|((Reverse(priority), _), _)| *priority >= 0 || highest < 0)
+            .find(|(_, (lane, _))| queue.room[*lane as usize] > 0)?;
+        let waiter = queue.waiting.remove(&place)?;
+        queue.room[waiter.0 as usize] -= 1;
         Some(waiter)
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        if let Some(gate) = self.0.take() {
-            gate.queue().room += 1;
-            gate.admit();
+        if let Some((lanes, lane)) = self.0.take() {
+            lanes.queue().room[lane as usize] += 1;
+            lanes.admit();
         }
     }
 }
@@ -131,12 +126,25 @@ mod tests {
 
     #[test]
     fn a_later_higher_priority_overtakes_and_one_who_left_is_passed_over() {
-        let gate = Gate::new(1);
-        let first = gate.enter(0).now_or_never().unwrap();
-        let [mut early, mut late, gone] = [0, 1, 2].map(|priority| Box::pin(gate.enter(priority)));
+        let lanes = Lanes::new(1);
+        let first = lanes.enter(Lane::Short, 0).now_or_never().unwrap();
+        let [mut early, mut late, gone] =
+            [0, 1, 2].map(|priority| Box::pin(lanes.enter(Lane::Short, priority)));
         drop((gone, first));
         assert!(early.as_mut().now_or_never().is_none());
         drop(late.as_mut().now_or_never().unwrap());
         assert!(early.now_or_never().is_some());
+    }
+
+    #[test]
+    fn a_negative_priority_stays_out_of_a_free_lane_while_another_waits() {
+        let lanes = Lanes::new(1);
+        let first = lanes.enter(Lane::Load, 0).now_or_never().unwrap();
+        let _second = lanes.enter(Lane::Load, 0);
+        let mut humble = Box::pin(lanes.enter(Lane::Short, -1));
+        assert!(humble.as_mut().now_or_never().is_none());
+        assert!(lanes.enter(Lane::Heavy, 0).now_or_never().is_some());
+        drop(first);
+        assert!(humble.now_or_never().is_some());
     }
 }

@@ -55,9 +55,22 @@ impl Engine {
     }
 
     /// Every selected object. Fails as a `sync` of them all would on settings that do not suit the
-    /// org, and writes nothing.
+    /// org, and writes nothing. It lets through settings that select nothing yet.
     pub async fn vet(&self) -> Result<Vec<Standing>> {
-        let (pass, targets) = Pass::begin(&self.for_side_job(), &[], Request::default()).await?;
+        self.standings(self.settings.is_blank()).await
+    }
+
+    /// For settings that [`vet`](Self::vet) has passed before: the org's drift does not make them wrong.
+    pub async fn vet_again(&self) -> Result<Vec<Standing>> {
+        self.standings(true).await
+    }
+
+    async fn standings(&self, is_vetted: bool) -> Result<Vec<Standing>> {
+        let request = Request {
+            is_vetted,
+            ..Request::default()
+        };
+        let (pass, targets) = Pass::begin(&self.for_side_job(), &[], request).await?;
         pass.standings(targets).await
     }
 

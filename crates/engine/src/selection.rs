@@ -96,7 +96,7 @@ pub(crate) async fn select(
     if targets.is_empty() && !is_vetted {
         return Err(Error::config(
             "no object of the org is selected",
-            "list objects in the config, as in `objects = [\"Account\", \"*__c\"]` under [select]",
+            "`downpour objects` shows what each rule matches; list objects as in `objects = [\"Account\", \"*__c\"]` under [select]",
         ));
     }
     targets.retain(|target| settings.is_in_shard(target.object.as_str()));
@@ -185,19 +185,15 @@ fn check_names(
 }
 
 fn nearest<'a>(catalog: &'a Catalog, typed: &str) -> Option<&'a ObjectName> {
-    let typed = typed.to_lowercase();
-    let likeness =
-        |text: &str| strsim::normalized_damerau_levenshtein(&typed, &text.to_lowercase());
-    let scored = catalog.objects.iter().map(|summary| {
-        (
-            likeness(summary.name.as_str()).max(likeness(&summary.label) - 0.01),
-            &summary.name,
-        )
-    });
-    let best = scored
-        .filter(|(score, _)| *score >= 0.6)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, name)| name)
+    let labels = catalog
+        .objects
+        .iter()
+        .map(|it| (it.label.as_str(), &it.name));
+    let names = catalog
+        .objects
+        .iter()
+        .map(|it| (it.name.as_str(), &it.name));
+    downpour_expr::nearest(typed, labels.chain(names))
 }
 
 /// Letter case does not tell tables apart on every file system or in every query engine.

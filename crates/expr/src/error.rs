@@ -25,18 +25,8 @@ impl Error {
         known: impl Iterator<Item = &'a str>,
         hint: &str,
     ) -> Self {
-        let name = name.to_lowercase();
-        let nearest = known
-            .map(|other| {
-                (
-                    strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase()),
-                    other,
-                )
-            })
-            .filter(|(likeness, _)| *likeness >= 0.6)
-            .max_by(|a, b| a.0.total_cmp(&b.0));
-        match nearest {
-            Some((_, other)) => Self::new(cause, format!("did you mean `{other}`?")),
+        match crate::nearest(name, known.map(|other| (other, other))) {
+            Some(other) => Self::new(cause, format!("did you mean `{other}`?")),
             None => Self::new(cause, hint),
         }
     }

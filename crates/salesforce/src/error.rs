@@ -58,6 +58,16 @@ pub enum ErrorKind {
     Other,
 }
 
+impl ErrorKind {
+    /// The org found fault with the text of a query.
+    pub fn is_about_soql(self) -> bool {
+        matches!(
+            self,
+            Self::BadFilter | Self::MalformedQuery | Self::UnknownField
+        )
+    }
+}
+
 /// Holds no secret, even where the server quoted one.
 #[derive(Clone, Debug)]
 pub struct Error {

@@ -38,5 +38,6 @@ pub use secret::Secret;
 pub use settings::{Budget, Login, Settings};
 pub use soql::{Condition, Literal, Op, Query, Scope};
 pub use transport::budget::ApiUsage;
+pub use transport::composite::MOST_QUERIES as QUERIES_A_CALL;
 pub use transport::network::{Http, RawBody};
 pub use version::ApiVersion;

@@ -96,12 +96,13 @@ impl Settings {
         }
     }
 
+    pub const MOST_IN_FLIGHT: usize = 256;
+
     pub(crate) fn check(&self) -> Result<()> {
-        const MOST_IN_FLIGHT: usize = 256;
-        if !(1..=MOST_IN_FLIGHT).contains(&self.concurrency) {
+        if !(1..=Self::MOST_IN_FLIGHT).contains(&self.concurrency) {
             return Err(Error::config(
                 format!("`concurrency` cannot be {}", self.concurrency),
-                format!("choose a number from 1 to {MOST_IN_FLIGHT}"),
+                format!("choose a number from 1 to {}", Self::MOST_IN_FLIGHT),
             ));
         }
         if !(self.budget.share > 0.0 && self.budget.share <= 1.0) {

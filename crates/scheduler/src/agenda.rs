@@ -53,6 +53,8 @@ pub(crate) struct Slot {
     /// It tightens a step at a time, so that a brief shortage is soon seen to be over.
     brake: Option<Step>,
     braked_until: Duration,
+    /// When what was asked for, and could not be done, is tried again.
+    retry_at: Duration,
     is_loaded: bool,
     last: Option<Outcome>,
 }
@@ -85,6 +87,7 @@ impl Agenda {
             backoff: None,
             brake: None,
             braked_until: Duration::ZERO,
+            retry_at: Duration::ZERO,
             is_loaded: false,
             last: None,
         })
@@ -95,7 +98,7 @@ impl Agenda {
         let slot = self.add(object, settings);
         let is_well = is_loaded && slot.last == Some(Outcome::Complete);
         if !is_well || slot.settings != *settings {
-            (slot.due, slot.backoff) = (Duration::ZERO, None);
+            (slot.due, slot.retry_at, slot.backoff) = (Duration::ZERO, Duration::ZERO, None);
         }
         (slot.brake, slot.braked_until) = (None, Duration::ZERO);
         (slot.settings, slot.is_loaded) = (settings.clone(), is_loaded);
@@ -116,6 +119,10 @@ impl Agenda {
         let Some(slot) = self.slots.get_mut(object) else {
             return false;
         };
+        slot.retry_at = match ask {
+            Ask::Sync => slot.retry_at.min(self.next_trigger.max(slot.braked_until)),
+            _ => Duration::ZERO,
+        };
         // A sync that is under way may already have read past the change that this is about.
         let is_under_way = slot.doing == Some(ask) && ask != Ask::Sync;
         !is_under_way && slot.asked.insert(ask)
@@ -127,7 +134,7 @@ impl Agenda {
         match (&self.closing, slot.asked.first()) {
             (Some(owed), _) => owed.contains(object).then_some(Duration::ZERO),
             (None, Some(Ask::Sync)) => Some(slot.due.min(self.next_trigger).max(slot.braked_until)),
-            (None, Some(_)) => Some(Duration::ZERO),
+            (None, Some(_)) => Some(slot.retry_at),
             (None, None) => Some(slot.due.max(slot.braked_until)).filter(|at| *at != Duration::MAX),
         }
     }
@@ -194,6 +201,12 @@ impl Agenda {
         }
         slot.is_loaded |= is_complete;
         slot.reschedule(end, now);
+        let is_delayed =
+            end.outcome == Outcome::Stopped || (end.outcome == Outcome::Failed && end.may_pass);
+        if ask == Ask::Resync && is_delayed {
+            slot.asked.insert(ask);
+            slot.retry_at = slot.due.max(slot.braked_until);
+        }
     }
 
     pub fn loads_ended(&self) -> Duration {
@@ -224,6 +237,10 @@ impl Agenda {
 impl Slot {
     pub fn is_loaded(&self) -> bool {
         self.is_loaded
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.last == Some(Outcome::Failed)
     }
 
     /// A pass may start, and even end, a moment before the time that it is for.

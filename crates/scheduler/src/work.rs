@@ -8,7 +8,7 @@ use downpour_engine::{Depth, Engine, Error, ObjectReport, Outcome, Standing, rec
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::agenda::{Batch, End};
+use crate::agenda::{Agenda, Batch, End, Slot};
 use crate::pace::Step;
 use crate::{Ask, Scheduler, Verification};
 
@@ -204,7 +204,12 @@ impl Scheduler {
             may_pass: report.may_pass,
             pace,
         };
+        let is_failing = |agenda: &Agenda| agenda.slot(object).is_some_and(Slot::is_failing);
+        let was_failing = is_failing(&state.agenda);
         state.agenda.ended(object, end, now);
+        if was_failing && report.outcome == Outcome::Complete && !is_failing(&state.agenda) {
+            tracing::info!(object, "recovered");
+        }
         state.timeline.add_rows(report.counts, now.wall);
         self.0.wake.notify_one();
         state.journal.page(object).add(report, ask, now.wall)
@@ -229,7 +234,7 @@ impl Scheduler {
             _ if gap == before => {}
             Some((gap, usage)) => tracing::warn!(
                 "the API allowance is short, with {} calls left within `api_budget`; slowing down \
-                 to at most one pass in {}",
+                 by steps to one pass in {}",
                 engine.client().budget().left(usage, 0.0),
                 humantime::format_duration(gap),
             ),

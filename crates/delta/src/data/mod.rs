@@ -1,6 +1,6 @@
 //! The files that hold rows: Parquet, and the deletion vectors over it.
 
-mod encoding;
+mod encode;
 mod file;
 mod find;
 mod read;

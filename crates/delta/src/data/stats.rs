@@ -7,12 +7,11 @@ use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 use serde_json::{Map, Value, json};
 
+use super::encode::LONGEST_BOUND;
 use crate::log::Properties;
 
 /// Delta's own default.
 const LEADING_COLUMNS: usize = 32;
-/// Parquet cuts longer text short, and raises a maximum that it cuts.
-pub const LONGEST_BOUND: usize = 64;
 
 /// Which of the columns get statistics in the log.
 fn is_indexed(schema: &Schema, index: usize) -> bool {

@@ -8,52 +8,47 @@ use arrow_schema::SchemaRef;
 use downpour_destination::{Error, Result};
 use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStoreExt};
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{
-    ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
-};
+use parquet::arrow::ArrowSchemaConverter;
 use parquet::file::writer::SerializedFileWriter;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{encoding, stats};
+use super::encode::{Chunk, Workspace};
+use super::stats;
 use crate::folder::Folder;
 use crate::log::{Add, Properties};
 
-const ROW_GROUP_BYTES: usize = 32 << 20;
+const ROW_GROUP_BYTES: usize = 24 << 20;
 /// Readers size their batches by a row group's average row, so one batch may get all of its bodies.
 const ROW_GROUP_BINARY_BYTES: usize = 8 << 20;
-/// Parts are equal and over 5 MB, as object stores demand.
-const PART_BYTES: usize = 8 << 20;
+/// Parts are equal and at least 5 MiB, as object stores demand.
+const PART_BYTES: usize = 5 << 20;
 
 pub struct OpenFile {
     schema: SchemaRef,
     file: SerializedFileWriter<Parts>,
-    factory: ArrowRowGroupWriterFactory,
+    workspace: Workspace,
     /// The columns of the row group in progress; empty between row groups.
-    columns: Vec<ArrowColumnWriter>,
+    columns: Vec<Chunk>,
     /// Before compression, in the row group in progress.
     binary_bytes: usize,
     upload: Upload,
 }
 
 impl OpenFile {
-    /// A file that is encoded to suit its first rows, which are yet to be written.
-    pub fn new(folder: Folder, path: Path, first: &RecordBatch) -> Result<Self> {
+    pub fn new(folder: Folder, path: Path, schema: SchemaRef) -> Result<Self> {
         let (sender, receiver) = unbounded_channel();
         let parts = Parts {
             full: sender,
             last: Vec::new(),
         };
-        let options = ArrowWriterOptions::new()
-            .with_properties(encoding::properties(first))
-            .with_skip_arrow_metadata(true);
-        let (file, factory) = ArrowWriter::try_new_with_options(parts, first.schema(), options)
-            .and_then(ArrowWriter::into_serialized_writer)
+        let leaves = ArrowSchemaConverter::new()
+            .convert(&schema)
             .map_err(unencodable)?;
+        let file = SerializedFileWriter::new(parts, leaves.root_schema_ptr(), Default::default());
         Ok(Self {
-            schema: first.schema(),
-            file,
-            factory,
+            schema,
+            file: file.map_err(unencodable)?,
+            workspace: Workspace::default(),
             columns: Vec::new(),
             binary_bytes: 0,
             upload: Upload {
@@ -71,8 +66,7 @@ impl OpenFile {
     }
 
     fn row_group_size(&self) -> usize {
-        let columns = self.columns.iter();
-        columns.map(|it| it.get_estimated_total_bytes()).sum()
+        self.columns.iter().map(Chunk::size).sum()
     }
 
     pub async fn write(&mut self, rows: &RecordBatch) -> Result<()> {
@@ -90,17 +84,12 @@ impl OpenFile {
 
     fn encode(&mut self, rows: &RecordBatch) -> parquet::errors::Result<()> {
         if self.columns.is_empty() {
-            let index = self.file.flushed_row_groups().len();
-            self.columns = self.factory.create_column_writers(index)?;
+            // No column is nested, so each is one leaf.
+            let leaves = self.file.schema_descr().columns().iter().cloned();
+            self.columns = leaves.map(Chunk::new).collect();
         }
-        // No column is nested, so each is one leaf.
-        let values = self.schema.fields().iter().zip(rows.columns());
-        for (column, (field, values)) in self.columns.iter_mut().zip(values) {
-            for leaf in compute_leaves(field, values)? {
-                column.write(&leaf)?;
-            }
-        }
-        Ok(())
+        let mut columns = self.columns.iter_mut().zip(rows.columns());
+        columns.try_for_each(|(chunk, values)| chunk.write(values, &mut self.workspace))
     }
 
     /// Sends column by column, so that the row group is never in memory twice.
@@ -111,8 +100,9 @@ impl OpenFile {
         self.binary_bytes = 0;
         let mut group = self.file.next_row_group().map_err(unencodable)?;
         for column in self.columns.drain(..) {
-            let chunk = column.close().map_err(unencodable)?;
-            chunk.append_to_row_group(&mut group).map_err(unencodable)?;
+            column
+                .finish(&mut group, &mut self.workspace)
+                .map_err(unencodable)?;
             self.upload.send_full().await?;
         }
         group.close().map(drop).map_err(unencodable)

@@ -89,7 +89,7 @@ impl Writer {
                 let path = self.folder.verbatim(&name)?;
                 self.begun.push(path.clone());
                 none.insert(Open {
-                    file: OpenFile::new(self.folder.clone(), path, rows)?,
+                    file: OpenFile::new(self.folder.clone(), path, rows.schema())?,
                     uri: utf8_percent_encode(&name, ESCAPED_IN_LOG).to_string(),
                     values,
                 })

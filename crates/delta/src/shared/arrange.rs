@@ -14,6 +14,8 @@ use super::partition::{self, Speller, Values};
 const PIECE_BYTES: usize = 4 << 20;
 /// Rows wait until there are this many, as each partition among them costs a file.
 const WAITING_BYTES: usize = 64 << 20;
+/// Without partitions they wait for this many, as each piece costs a page in every column.
+const LEAST_PIECE_BYTES: usize = 256 << 10;
 
 /// A batch, and a row in it.
 type Place = (usize, usize);
@@ -73,7 +75,12 @@ impl Arranger {
 
     /// Whether the rows should be taken now.
     pub fn is_due(&self) -> bool {
-        self.by.is_empty() || self.bytes >= WAITING_BYTES
+        self.bytes
+            >= if self.by.is_empty() {
+                LEAST_PIECE_BYTES
+            } else {
+                WAITING_BYTES
+            }
     }
 
     /// The waiting rows, in pieces of a few megabytes that each lie in one partition.

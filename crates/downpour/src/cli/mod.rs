@@ -17,7 +17,7 @@ const STYLES: Styles = Styles::plain()
     .literal(AnsiColor::Cyan.on_default().bold())
     .error(AnsiColor::Red.on_default().bold());
 
-/// Keeps an exact copy of a Salesforce org in Delta Lake
+/// Keeps an exact copy of a Salesforce org in Delta Lake or PostgreSQL
 #[derive(Parser)]
 #[command(name = "downpour", version, styles = STYLES, max_term_width = 100, after_help = "\
 Examples:

@@ -68,7 +68,8 @@ pub async fn serve(
     let service = Service::new(Path::new(CONFIG), None);
     tokio::select! {
         exit = super::run::serve(service, door, None, cancel, output) => exit,
-        () = simulate::keep_busy(&org, CHANGES_A_MINUTE) => unreachable!("it never ends"),
+        // A change with no stamp would show in a verification until the daily comparison.
+        () = org.keep_active(Org::stamped_activity, CHANGES_A_MINUTE) => unreachable!("it never ends"),
     }
 }
 

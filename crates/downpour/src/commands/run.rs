@@ -17,7 +17,11 @@ use crate::signals::{self, unless_cancelled};
 use crate::terminal::output::{Output, print};
 
 pub async fn run(path: &Path, flags: Run, stop: CancellationToken, output: Output) -> Result<Exit> {
-    let config = Config::load(path)?.complete()?.sharded(flags.share.shard)?;
+    let config = match flags.limit {
+        Some(_) => Config::load(path)?.complete()?,
+        None => Config::load(path)?.with_both_ends()?,
+    };
+    let config = config.sharded(flags.share.shard)?;
     let door = unless_cancelled(&stop, Door::open(flags.listen, &config.service)).await?;
     serve(
         Service::new(path, flags.share.shard),

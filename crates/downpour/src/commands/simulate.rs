@@ -1,10 +1,7 @@
 //! `simulate`: the built-in org on loopback, for trying downpour and for testing against.
 
-use std::time::Duration;
-
 use downpour_simulator::{Org, Server};
 use serde_json::json;
-use tokio::time::MissedTickBehavior;
 
 use crate::cli::Simulate;
 use crate::config::quoted;
@@ -48,7 +45,7 @@ pub async fn run(flags: Simulate, output: Output) -> Result<Exit> {
     });
     output.finish(Exit::Success, &body, || config.clone())?;
     tracing::info!("serving a simulated org at {} until Ctrl-C", server.url());
-    stop.run_until_cancelled(keep_busy(&org, flags.activity.unwrap_or(0)))
+    stop.run_until_cancelled(org.keep_active(Org::activity, flags.activity.unwrap_or(0)))
         .await;
     Ok(Exit::Success)
 }
@@ -74,17 +71,4 @@ pub fn config(org: &Org, url: &str, destination: &str, objects: &[&str]) -> Stri
         quoted(destination),
         objects.join(", "),
     )
-}
-
-/// Never ends.
-pub async fn keep_busy(org: &Org, changes_a_minute: u32) {
-    let mut seconds = tokio::time::interval(Duration::from_secs(1));
-    seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut sixtieths = 0;
-    loop {
-        seconds.tick().await;
-        sixtieths += changes_a_minute as usize;
-        org.activity(sixtieths / 60);
-        sixtieths %= 60;
-    }
 }

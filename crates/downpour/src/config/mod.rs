@@ -117,15 +117,21 @@ impl Config {
 
     /// For commands that need all three: an org, objects of it, and a place for their tables.
     pub fn complete(self) -> Result<Self> {
-        self.destination()?;
-        self.org()?;
-        if self.settings.rules.is_empty() && self.settings.objects.is_empty() {
+        let config = self.with_both_ends()?;
+        if config.settings.is_blank() {
             let hint = r#"add a [select] table with a line such as objects = ["Account", "*__c"]"#;
             return Err(Failure::usage(
-                format!("{} selects no object", self.name),
+                format!("{} selects no object", config.name),
                 hint,
             ));
         }
+        Ok(config)
+    }
+
+    /// Enough for a service, whose objects can be chosen while it runs.
+    pub fn with_both_ends(self) -> Result<Self> {
+        self.destination()?;
+        self.org()?;
         Ok(self)
     }
 

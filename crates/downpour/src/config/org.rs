@@ -9,8 +9,6 @@ use super::reader::{Entry, Place, Section};
 use super::{keys, paths};
 use crate::failure::Result;
 
-const MOST_IN_FLIGHT: u64 = 256;
-
 pub struct OrgConfig {
     place: Place,
     url: Option<LoginUrl>,
@@ -35,7 +33,9 @@ impl OrgConfig {
                 .read("token_file", Entry::path)?
                 .or_else(usual_token_file),
             api_version: section.read("api_version", api_version)?,
-            concurrency: section.read("concurrency", |entry| entry.number(1..=MOST_IN_FLIGHT))?,
+            concurrency: section.read("concurrency", |entry| {
+                entry.number(1..=downpour_salesforce::Settings::MOST_IN_FLIGHT as u64)
+            })?,
             budget,
         };
         if let Some(file) = &config.token_file

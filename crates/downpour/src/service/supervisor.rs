@@ -3,7 +3,8 @@
 use std::future::pending;
 use std::time::Duration;
 
-use downpour_engine::{Engine, Standing};
+use downpour_engine::{Engine, Error, Standing};
+use downpour_salesforce::ErrorKind;
 use downpour_scheduler::Ending;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -45,8 +46,8 @@ impl Service {
     pub async fn supervise(&self, limit: Option<Duration>, stop: &CancellationToken) -> Result<()> {
         let text = Config::text(&self.config)?;
         let mut file = Watch {
-            seen: text.clone(),
-            settling: None,
+            seen: Some(text.clone()),
+            latest: Some(text.clone()),
         };
         let mut this = Supervisor {
             service: self,
@@ -79,7 +80,7 @@ impl Service {
                 () = self.reload.notified() => this.offer(file.now(self)),
                 () = sleep(LOOK_EVERY) => {
                     if let Some(text) = file.changed(self) {
-                        this.offer(Ok(text));
+                        this.offer(text);
                     }
                 }
             }
@@ -90,15 +91,19 @@ impl Service {
     async fn log_in(
         &self,
         text: &str,
+        has_worked: bool,
         stop: &CancellationToken,
     ) -> Result<(Job, Engine, Vec<Standing>)> {
         let config = Config::parse(&self.config, text)?
-            .complete()?
+            .with_both_ends()?
             .sharded(self.shard)?;
         let job = Job::new(config, stop.clone()).await?;
         unless_cancelled(stop, job.probe()).await?;
         let engine = job.log_in().await?.engine;
-        let standings = engine.vet().await?;
+        let standings = match has_worked {
+            true => engine.vet_again().await?,
+            false => engine.vet().await?,
+        };
         Ok((job, engine, standings))
     }
 }
@@ -141,7 +146,7 @@ impl Supervisor<'_> {
             Err(failure) if failure.exit == Exit::Interrupted => {}
             Err(failure) if failure.exit == Exit::Usage && !self.has_worked => return Err(failure),
             Err(mut failure) => {
-                if failure.exit == Exit::Usage && self.logs_in_by_password() {
+                if is_refused_login(&failure) && self.logs_in_by_password() {
                     failure.problem.hint +=
                         "; then send SIGHUP, as more tries could lock the user out";
                 } else {
@@ -154,8 +159,12 @@ impl Supervisor<'_> {
     }
 
     async fn begin_shift(&mut self, text: &str) -> Result<()> {
-        let (job, engine, standings) = self.service.log_in(text, self.stop).await?;
+        let has_worked = self.has_worked && text == self.in_force;
+        let (job, engine, standings) = self.service.log_in(text, has_worked, self.stop).await?;
         self.end_shift().await;
+        if engine.settings().is_blank() {
+            tracing::warn!("no object is selected; choose some in the console, or under [select]");
+        }
         if service_table(text) != service_table(&self.in_force) {
             tracing::warn!("a change to [service] takes effect at the next start");
         }
@@ -226,24 +235,30 @@ impl Supervisor<'_> {
 
 /// Sees a change once the file has stayed the same for one look, as an editor may be mid-save.
 struct Watch {
-    seen: String,
-    settling: Option<String>,
+    /// `None` for a file that cannot be read.
+    seen: Option<String>,
+    latest: Option<String>,
 }
 
 impl Watch {
     fn now(&mut self, service: &Service) -> Result<String> {
-        Config::text(&service.config).inspect(|text| self.seen.clone_from(text))
+        let text = Config::text(&service.config);
+        self.seen = text.as_ref().ok().cloned();
+        text
     }
 
-    fn changed(&mut self, service: &Service) -> Option<String> {
-        let text = Config::text(&service.config)
-            .ok()
-            .filter(|text| *text != self.seen);
-        let before = std::mem::replace(&mut self.settling, text);
-        before
-            .filter(|text| self.settling.as_ref() == Some(text))
-            .inspect(|text| self.seen.clone_from(text))
+    fn changed(&mut self, service: &Service) -> Option<Result<String>> {
+        let text = Config::text(&service.config);
+        let before = std::mem::replace(&mut self.latest, text.as_ref().ok().cloned());
+        (before == self.latest && before != self.seen).then(|| {
+            self.seen = before;
+            text
+        })
     }
+}
+
+fn is_refused_login(failure: &Failure) -> bool {
+    matches!(failure.source.as_deref(), Some(Error::Org(error)) if error.kind() == ErrorKind::Login)
 }
 
 fn service_table(config: &str) -> Option<toml::Value> {

@@ -145,6 +145,10 @@ fn the_extension_picks_the_format() {
         world.read("a.jsonl"),
         "{\"Name\":\"=Acme\",\"Revenue\":12.5}\n"
     );
+    export(&world, &format!("{flags} a.JSON"))
+        .exits(2)
+        .says("`.json` is not a format");
+    assert!(!world.path("a.JSON").exists());
     let avro = std::fs::read(world.path("a.avro")).unwrap();
     assert!(avro.starts_with(b"Obj\x01") && String::from_utf8_lossy(&avro).contains("\"Revenue\""));
     let parquet =

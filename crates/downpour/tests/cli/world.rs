@@ -33,7 +33,8 @@ impl Desk {
 
     /// Arguments are apart by spaces. Nothing of the developer's environment reaches the program.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_downpour"));
+        let built = || env!("CARGO_BIN_EXE_downpour").into();
+        let mut command = Command::new(std::env::var_os("DOWNPOUR_BIN").unwrap_or_else(built));
         let needed = std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "SystemRoot");
         command
             .args(arguments.split_whitespace())

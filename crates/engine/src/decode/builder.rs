@@ -3,87 +3,104 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow_array::builder::{
-    BinaryBuilder, BooleanBuilder, Date32Builder, Decimal128Builder, Float64Builder, Int32Builder,
-    Int64Builder, PrimitiveBuilder, StringBuilder, TimestampMicrosecondBuilder,
-};
-use arrow_array::{ArrayRef, ArrowPrimitiveType};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use downpour_destination::ColumnType;
 use downpour_salesforce::RecordId;
 
-use super::{Misfit, Parsed, Projection, Reject, Rows, number, time};
+use super::{ColumnBuilder, Misfit, Projection, Reject, Rows, time};
 use crate::{Error, Result};
 
 /// What objects give as the Id of every row when their rows have none.
 const PLACEHOLDER_ID: &str = "000000000000000AAA";
+
+const USUAL_TEXT_BYTES: usize = 20;
 
 pub(super) struct RowsBuilder {
     projection: Arc<Projection>,
     columns: Vec<ColumnBuilder>,
     ids: Vec<RecordId>,
     rejects: Vec<Reject>,
-    /// Of the row being built, whose Id may come after its misfits.
-    id: Option<RecordId>,
-    misfits: Vec<(usize, String, Misfit)>,
+    /// Those that have been ended.
+    rows: usize,
+    /// Of the rows being built, whose Ids may come after them: row, column, text and reason.
+    misfits: Vec<(usize, usize, String, Misfit)>,
+    /// The rows of the batch that was just taken, and the bytes of text in each of its columns.
+    taken: Option<(usize, Vec<usize>)>,
 }
 
 impl RowsBuilder {
-    pub fn new(projection: Arc<Projection>) -> Self {
-        let fields = projection.fields.iter();
+    /// With room for about this many rows.
+    pub fn new(projection: Arc<Projection>, rows: usize) -> Self {
         Self {
-            columns: fields
-                .map(|f| ColumnBuilder::new(f.treatment.parsed_type(f.natural), 0, 0))
-                .collect(),
+            columns: builders(
+                &projection,
+                rows,
+                std::iter::repeat(rows * USUAL_TEXT_BYTES),
+            ),
             projection,
             ids: Vec::new(),
             rejects: Vec::new(),
-            id: None,
+            rows: 0,
             misfits: Vec::new(),
+            taken: None,
         }
     }
 
-    pub fn len(&self) -> usize {
-        self.ids.len()
-    }
-
-    /// Empty text is null: the org stores it so, and CSV cannot tell the two apart.
+    /// Gives one column of the rows being built. Going column by column keeps each loop to one type.
     #[inline]
-    pub fn push(&mut self, column: usize, text: &str) {
+    pub fn push<'a>(&mut self, column: usize, texts: impl Iterator<Item = &'a str> + Clone) {
+        let (field, builder) = (&self.projection.fields[column], &mut self.columns[column]);
         if column == self.projection.id {
-            self.id = RecordId::parse(text).ok();
-            self.columns[column].push(self.id.as_ref().map_or("", RecordId::as_str));
-            return;
+            self.ids.extend(texts.flat_map(RecordId::parse));
+            return builder.extend(
+                self.ids[self.rows..].iter().map(RecordId::as_str),
+                |_, _| {},
+            );
         }
-        let field = &self.projection.fields[column];
-        let trimmed = field.treatment.trim.map_or(text, |side| side.trim(text));
-        let misfit = match field.untyped {
-            true => self.columns[column].push(&one_spelling(trimmed)),
-            false => self.columns[column].push(trimmed),
+        let mut report = |at: usize, misfit| {
+            let text = texts.clone().nth(at).expect("it was just seen");
+            self.misfits
+                .push((self.rows + at, column, text.into(), misfit));
         };
-        if let Some(misfit) = misfit {
-            self.misfits.push((column, text.into(), misfit));
+        if field.treatment.trim.is_none() && !field.untyped {
+            return builder.extend(texts.clone(), report);
+        }
+        for (at, text) in texts.clone().enumerate() {
+            let trimmed = field.treatment.trim.map_or(text, |side| side.trim(text));
+            let misfit = match field.untyped {
+                true => builder.push(&one_spelling(trimmed)),
+                false => builder.push(trimmed),
+            };
+            if let Some(misfit) = misfit {
+                report(at, misfit);
+            }
         }
     }
 
-    /// Stores null for bytes that are not text, and keeps what can be read of them.
+    /// For the one row being built: stores null for bytes that are not text, and keeps what can be
+    /// read of them.
     pub fn push_garbled(&mut self, column: usize, readable: String) {
         self.columns[column].push("");
         self.misfits
-            .push((column, readable, Misfit::Not("valid Unicode")));
+            .push((self.rows, column, readable, Misfit::Not("valid Unicode")));
     }
 
-    pub fn end_row(&mut self) -> Result<()> {
-        let missing = || Error::Unintelligible("a record has no valid Id".into());
-        let id = self.id.take().ok_or_else(missing)?;
-        if id.as_bytes() == PLACEHOLDER_ID.as_bytes() {
+    /// Once every column has `count` more values.
+    pub fn end_rows(&mut self, count: usize) -> Result<()> {
+        let ids = &self.ids[self.rows..];
+        if ids.len() != count {
+            return Err(Error::Unintelligible("a record has no valid Id".into()));
+        }
+        if ids
+            .iter()
+            .any(|id| id.as_bytes() == PLACEHOLDER_ID.as_bytes())
+        {
             return Err(Error::Unsupported(
                 "its rows have no Ids of their own".into(),
             ));
         }
-        self.ids.push(id);
-        for (column, value, reason) in std::mem::take(&mut self.misfits) {
-            self.reject(id, column, value, reason);
+        self.rows += count;
+        self.misfits.sort_by_key(|(row, ..)| *row);
+        for (row, column, value, reason) in std::mem::take(&mut self.misfits) {
+            self.reject(self.ids[row], column, value, reason);
         }
         Ok(())
     }
@@ -102,19 +119,32 @@ impl RowsBuilder {
         }
     }
 
-    /// Takes the rows so far. With `more`, room is made for as many again.
-    pub fn take(&mut self, more: bool) -> Rows {
-        let with_slack = |size: usize| if more { size + size / 8 } else { 0 };
-        let (projection, rows) = (self.projection.clone(), with_slack(self.len()));
-        let mut columns = Vec::with_capacity(self.columns.len());
-        for (at, field) in projection.fields.iter().enumerate() {
-            let builder = &mut self.columns[at];
-            let next = ColumnBuilder::new(
-                field.treatment.parsed_type(field.natural),
-                rows,
-                with_slack(builder.text_bytes()),
+    /// Makes room for a batch like the last. Until then, a download that waits holds only that one.
+    pub fn make_room(&mut self) {
+        let with_slack = |size: usize| size + size / 8;
+        if let Some((rows, bytes)) = self.taken.take() {
+            self.columns = builders(
+                &self.projection,
+                with_slack(rows),
+                bytes.into_iter().map(with_slack),
             );
-            let parsed = std::mem::replace(builder, next).finish();
+        }
+    }
+
+    /// Takes the rows so far.
+    pub fn take(&mut self) -> Rows {
+        let projection = self.projection.clone();
+        let full = std::mem::replace(
+            &mut self.columns,
+            builders(&projection, 0, std::iter::repeat(0)),
+        );
+        self.taken = Some((
+            std::mem::take(&mut self.rows),
+            full.iter().map(ColumnBuilder::text_bytes).collect(),
+        ));
+        let mut columns = Vec::with_capacity(full.len());
+        for (at, (field, builder)) in projection.fields.iter().zip(full).enumerate() {
+            let parsed = builder.finish();
             let (column, misfits) = field.treatment.finish(parsed, projection.hash_key.as_ref());
             for (row, value, reason) in misfits {
                 self.reject(self.ids[row], at, value, reason);
@@ -130,113 +160,25 @@ impl RowsBuilder {
     }
 }
 
+fn builders(
+    projection: &Projection,
+    rows: usize,
+    text_bytes: impl Iterator<Item = usize>,
+) -> Vec<ColumnBuilder> {
+    let types = projection
+        .fields
+        .iter()
+        .map(|field| field.treatment.parsed_type(field.natural));
+    types
+        .zip(text_bytes)
+        .map(|(ty, bytes)| ColumnBuilder::new(ty, rows, bytes))
+        .collect()
+}
+
 /// REST ends a date-time in `+0000` and Bulk in `Z`, even in a field that is stored as text.
 fn one_spelling(text: &str) -> Cow<'_, str> {
     match text.strip_suffix("+0000") {
         Some(clock) if time::instant(text).is_ok() => format!("{clock}Z").into(),
         _ => text.into(),
     }
-}
-
-pub(crate) enum ColumnBuilder {
-    Text(StringBuilder),
-    Boolean(BooleanBuilder),
-    /// From base64, as [`value_text`](super::value_text) spells it.
-    Binary(BinaryBuilder),
-    Int(Int32Builder),
-    Long(Int64Builder),
-    Decimal(Decimal128Builder, u8, i8),
-    Double(Float64Builder),
-    Date(Date32Builder),
-    Timestamp(TimestampMicrosecondBuilder),
-}
-
-impl ColumnBuilder {
-    pub fn new(ty: ColumnType, rows: usize, text_bytes: usize) -> Self {
-        match ty {
-            ColumnType::Id | ColumnType::Text | ColumnType::Time | ColumnType::Json => {
-                Self::Text(StringBuilder::with_capacity(rows, text_bytes))
-            }
-            ColumnType::Boolean => Self::Boolean(BooleanBuilder::with_capacity(rows)),
-            ColumnType::Binary => Self::Binary(BinaryBuilder::with_capacity(rows, 0)),
-            ColumnType::Int => Self::Int(primitives(ty, rows)),
-            ColumnType::Long => Self::Long(primitives(ty, rows)),
-            ColumnType::Decimal { precision, scale } => {
-                Self::Decimal(primitives(ty, rows), precision, scale)
-            }
-            ColumnType::Double => Self::Double(primitives(ty, rows)),
-            ColumnType::Date => Self::Date(primitives(ty, rows)),
-            ColumnType::Timestamp => Self::Timestamp(primitives(ty, rows)),
-        }
-    }
-
-    /// Always adds one value, and says so if that is not the one in the text.
-    #[inline]
-    pub fn push(&mut self, text: &str) -> Option<Misfit> {
-        match self {
-            Self::Text(column) => {
-                column.append_option((!text.is_empty()).then_some(text));
-                None
-            }
-            Self::Boolean(column) => {
-                let flag = text.parse().ok();
-                column.append_option(flag);
-                (flag.is_none() && !text.is_empty()).then_some(Misfit::Not("true or false"))
-            }
-            Self::Binary(column) => {
-                let bytes = BASE64_STANDARD.decode(text).ok();
-                column.append_option(bytes.as_ref().filter(|_| !text.is_empty()));
-                bytes.is_none().then_some(Misfit::Not("base64"))
-            }
-            Self::Int(column) => push_parsed(column, text, number::integer),
-            Self::Long(column) => push_parsed(column, text, number::integer),
-            Self::Decimal(column, precision, scale) => push_parsed(column, text, |text| {
-                number::decimal(text, *precision, *scale)
-            }),
-            Self::Double(column) => push_parsed(column, text, number::double),
-            Self::Date(column) => push_parsed(column, text, time::date),
-            Self::Timestamp(column) => push_parsed(column, text, time::instant),
-        }
-    }
-
-    fn text_bytes(&self) -> usize {
-        match self {
-            Self::Text(column) => column.values_slice().len(),
-            _ => 0,
-        }
-    }
-
-    pub fn finish(self) -> ArrayRef {
-        match self {
-            Self::Text(mut column) => Arc::new(column.finish()),
-            Self::Boolean(mut column) => Arc::new(column.finish()),
-            Self::Binary(mut column) => Arc::new(column.finish()),
-            Self::Int(mut column) => Arc::new(column.finish()),
-            Self::Long(mut column) => Arc::new(column.finish()),
-            Self::Decimal(mut column, ..) => Arc::new(column.finish()),
-            Self::Double(mut column) => Arc::new(column.finish()),
-            Self::Date(mut column) => Arc::new(column.finish()),
-            Self::Timestamp(mut column) => Arc::new(column.finish()),
-        }
-    }
-}
-
-fn primitives<T: ArrowPrimitiveType>(ty: ColumnType, rows: usize) -> PrimitiveBuilder<T> {
-    PrimitiveBuilder::with_capacity(rows).with_data_type(ty.arrow())
-}
-
-#[inline]
-fn push_parsed<T: ArrowPrimitiveType>(
-    column: &mut PrimitiveBuilder<T>,
-    text: &str,
-    parse: impl FnOnce(&str) -> Result<Parsed<T::Native>, Misfit>,
-) -> Option<Misfit> {
-    let (value, misfit) = match (!text.is_empty()).then(|| parse(text)) {
-        None => (None, None),
-        Some(Ok(Parsed::Exact(value))) => (Some(value), None),
-        Some(Ok(Parsed::Rounded(value))) => (Some(value), Some(Misfit::Rounded)),
-        Some(Err(misfit)) => (None, Some(misfit)),
-    };
-    column.append_option(value);
-    misfit
 }

@@ -9,8 +9,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, SecondsFormat};
 use downpour_destination::ColumnType;
 
+use super::ColumnBuilder;
 use super::Misfit;
-use super::builder::ColumnBuilder;
 
 /// The plainest exact text of a stored value: decimals without trailing zeros, times in RFC 3339,
 /// and bytes in base64.

@@ -1,53 +1,39 @@
 //! Bulk result pages, decoded as their bytes arrive.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use csv_core::{ReadRecordResult, Reader};
-
 use super::builder::RowsBuilder;
+use super::split::{Malformed, Span, Splitter};
 use super::{Projection, Rows};
 use crate::{Error, Result};
 
 /// Rows are handed on in batches of about this much memory, however large the page.
-const BATCH_BYTES: usize = 6 << 20;
+const BATCH_BYTES: usize = 3 << 20;
 
 /// An object's long text fields hold 1,638,400 characters at most, so no real row comes near.
 const MAX_ROW_BYTES: usize = 64 << 20;
 
+/// The text is gone through once for each column, so it should fit the processor's cache.
+const PIECE_BYTES: usize = 256 << 10;
+
 /// Decodes one page: a header line, then rows.
 pub struct CsvDecoder {
     projection: Arc<Projection>,
-    reader: Reader,
+    splitter: Splitter,
     builder: RowsBuilder,
     /// The projection's position of each CSV column, once the header has been read.
     columns: Option<Vec<usize>>,
-    line: Line,
     batch_bytes: usize,
     rows: u64,
-}
-
-/// The line being read: its values, unquoted and joined, and where each ends.
-struct Line {
-    bytes: Vec<u8>,
-    filled: usize,
-    ends: Vec<usize>,
-    values: usize,
-    is_begun: bool,
 }
 
 impl CsvDecoder {
     pub fn new(projection: Arc<Projection>) -> Self {
         Self {
-            reader: Reader::new(),
-            builder: RowsBuilder::new(projection.clone()),
+            splitter: Splitter::new(projection.fields.len()),
+            builder: RowsBuilder::new(projection.clone(), 0),
             columns: None,
-            line: Line {
-                bytes: vec![0; 16 << 10],
-                filled: 0,
-                ends: vec![0; projection.fields.len() + 1],
-                values: 0,
-                is_begun: false,
-            },
             projection,
             batch_bytes: 0,
             rows: 0,
@@ -55,37 +41,15 @@ impl CsvDecoder {
     }
 
     /// Takes the next bytes of the page, and gives a batch when one is full.
-    pub fn push(&mut self, mut input: &[u8]) -> Result<Option<Rows>> {
-        // Empty input would tell the reader that the page has ended, and it would then pass a cut
-        // line off as a row.
-        while !input.is_empty() {
-            let line = &mut self.line;
-            let (result, read, written, ended) = self.reader.read_record(
-                input,
-                &mut line.bytes[line.filled..],
-                &mut line.ends[line.values..],
-            );
-            line.is_begun |= input[..read].iter().any(|byte| !b"\r\n".contains(byte));
-            line.filled += written;
-            line.values += ended;
-            input = &input[read..];
-            match result {
-                ReadRecordResult::InputEmpty | ReadRecordResult::End => {}
-                ReadRecordResult::Record => self.end_line()?,
-                ReadRecordResult::OutputEndsFull => return Err(self.wrong_width()),
-                ReadRecordResult::OutputFull if line.filled < MAX_ROW_BYTES => {
-                    line.bytes.resize(line.filled * 2, 0);
-                }
-                ReadRecordResult::OutputFull => {
-                    return Err(Error::Unintelligible("a row is longer than 64 MB".into()));
-                }
-            }
-        }
+    pub fn push(&mut self, input: &[u8]) -> Result<Option<Rows>> {
+        input
+            .chunks(PIECE_BYTES)
+            .try_for_each(|piece| self.decode(piece))?;
         if self.batch_bytes < BATCH_BYTES {
             return Ok(None);
         }
         self.batch_bytes = 0;
-        Ok(Some(self.builder.take(true)))
+        Ok(Some(self.builder.take()))
     }
 
     /// How many whole rows have been decoded.
@@ -95,52 +59,73 @@ impl CsvDecoder {
 
     /// The last batch. Fails if the page stops in the middle of a line.
     pub fn finish(mut self) -> Result<Rows> {
-        if self.line.is_begun {
+        if self.splitter.unfinished() > 0 {
             return Err(Error::Unintelligible(
                 "a result page ends in the middle of a row".into(),
             ));
         }
-        Ok(self.builder.take(false))
+        Ok(self.builder.take())
     }
 
-    fn end_line(&mut self) -> Result<()> {
-        let line = &self.line;
-        if line.values != self.projection.fields.len() {
-            return Err(self.wrong_width());
+    fn decode(&mut self, piece: &[u8]) -> Result<()> {
+        if self.splitter.unfinished() > MAX_ROW_BYTES {
+            return Err(Error::Unintelligible("a row is longer than 64 MB".into()));
         }
-        let bytes = &line.bytes[..line.filled];
-        let spans = line.ends[..line.values]
-            .iter()
-            .scan(0, |start, &end| Some(std::mem::replace(start, end)..end));
-        if let Some(columns) = &self.columns {
-            // One check of the whole line is much cheaper than one for each value.
-            let text = str::from_utf8(bytes).unwrap_or_default();
-            for (span, &column) in spans.zip(columns) {
-                let value = text.get(span.clone());
-                match value.or_else(|| str::from_utf8(&bytes[span.clone()]).ok()) {
-                    Some(value) => self.builder.push(column, value),
-                    None => {
-                        let readable = String::from_utf8_lossy(&bytes[span]);
-                        self.builder.push_garbled(column, readable.into());
-                    }
-                }
-            }
-            self.builder.end_row()?;
-            self.rows += 1;
-            // A null takes room too.
-            self.batch_bytes += line.filled + 6 * line.values;
-        } else {
-            let names = spans.map(|span| String::from_utf8_lossy(&bytes[span]));
+        let width = self.projection.fields.len();
+        let (bytes, mut values) = self.splitter.push(piece).map_err(|malformed| {
+            Error::Unintelligible(match malformed {
+                Malformed::Width => format!("a result line does not have {width} values"),
+                Malformed::StrayQuote => "a result line has a quote that is not escaped".into(),
+            })
+        })?;
+        if self.columns.is_none()
+            && let Some(header) = values.split_off(..width)
+        {
+            let names = header
+                .iter()
+                .map(|name| String::from_utf8_lossy(&bytes[name.range()]));
             self.columns = Some(positions(&self.projection, names)?);
         }
-        (self.line.filled, self.line.values, self.line.is_begun) = (0, 0, false);
+        let Some(columns) = self.columns.as_ref().filter(|_| !values.is_empty()) else {
+            return Ok(());
+        };
+        self.builder.make_room();
+        // One check of all the text is much cheaper than one for each value.
+        match simdutf8::basic::from_utf8(bytes) {
+            Ok(text) => {
+                for (at, &column) in columns.iter().enumerate() {
+                    let texts = values[at..]
+                        .iter()
+                        .step_by(width)
+                        .map(|value| &text[value.range()]);
+                    self.builder.push(column, texts);
+                }
+                self.builder.end_rows(values.len() / width)?;
+            }
+            Err(_) => values
+                .chunks(width)
+                .try_for_each(|line| push_doubtful(&mut self.builder, bytes, line, columns))?,
+        }
+        self.rows += (values.len() / width) as u64;
+        // A null takes room too.
+        self.batch_bytes += bytes.len() + 3 * values.len();
         Ok(())
     }
+}
 
-    fn wrong_width(&self) -> Error {
-        let width = self.projection.fields.len();
-        Error::Unintelligible(format!("a result line does not have {width} values"))
+fn push_doubtful(
+    builder: &mut RowsBuilder,
+    bytes: &[u8],
+    line: &[Span],
+    columns: &[usize],
+) -> Result<()> {
+    for (value, &column) in line.iter().zip(columns) {
+        match String::from_utf8_lossy(&bytes[value.range()]) {
+            Cow::Borrowed(text) => builder.push(column, std::iter::once(text)),
+            Cow::Owned(readable) => builder.push_garbled(column, readable),
+        }
     }
+    builder.end_rows(1)
 }
 
 fn positions(

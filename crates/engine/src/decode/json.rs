@@ -11,14 +11,19 @@ use super::builder::RowsBuilder;
 use super::{Projection, Rows};
 use crate::{Error, Result};
 
+/// A field's name and its value.
+const USUAL_MEMBER_BYTES: usize = 28;
+
 /// Decodes the `records` arrays of one or more pages into one batch.
 pub fn decode_json<'a>(
     projection: &Arc<Projection>,
     pages: impl IntoIterator<Item = &'a str>,
 ) -> Result<Rows> {
+    let pages = Vec::from_iter(pages);
+    let values = pages.iter().map(|page| page.len()).sum::<usize>() / USUAL_MEMBER_BYTES;
     let mut records = Records {
         projection,
-        builder: RowsBuilder::new(projection.clone()),
+        builder: RowsBuilder::new(projection.clone(), values / projection.fields.len()),
         is_filled: vec![false; projection.fields.len()],
         refusal: None,
     };
@@ -28,7 +33,7 @@ pub fn decode_json<'a>(
             return Err(records.refusal.unwrap_or_else(garbled));
         }
     }
-    Ok(records.builder.take(false))
+    Ok(records.builder.take())
 }
 
 struct Records<'a> {
@@ -45,17 +50,21 @@ impl Records<'_> {
         let quoted = json
             .strip_prefix('"')
             .and_then(|rest| rest.strip_suffix('"'));
-        match quoted {
-            _ if json == "null" => self.builder.push(column, ""),
-            Some(_) if keeps_json => self.builder.push(column, json),
-            None => self.builder.push(column, json),
-            Some(text) if !text.contains('\\') => self.builder.push(column, text),
-            Some(escaped) => match serde_json::from_str::<String>(json) {
-                Ok(text) => self.builder.push(column, &text),
-                // Half of a surrogate pair, as when the org cuts a text in the middle of an emoji.
-                Err(_) => self.builder.push_garbled(column, escaped.into()),
-            },
-        }
+        let unescaped;
+        let text = match quoted {
+            _ if json == "null" => "",
+            Some(text) if !keeps_json && memchr::memchr(b'\\', text.as_bytes()).is_none() => text,
+            Some(escaped) if !keeps_json => {
+                unescaped = serde_json::from_str::<String>(json);
+                match &unescaped {
+                    Ok(text) => text,
+                    // Half of a surrogate pair, as when the org cuts a text in the middle of an emoji.
+                    Err(_) => return self.builder.push_garbled(column, escaped.into()),
+                }
+            }
+            _ => json,
+        };
+        self.builder.push(column, std::iter::once(text));
     }
 
     fn end_row(&mut self) -> Result<()> {
@@ -65,7 +74,7 @@ impl Records<'_> {
             return Err(Error::Unintelligible(format!("a record lacks `{field}`")));
         }
         self.is_filled.fill(false);
-        self.builder.end_row()
+        self.builder.end_rows(1)
     }
 }
 

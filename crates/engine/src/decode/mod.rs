@@ -2,16 +2,18 @@
 //! the same row by every API.
 
 mod builder;
+mod column;
 mod convert;
 mod csv;
 mod json;
 mod number;
 mod projection;
 mod rows;
+mod split;
 mod time;
 mod treatment;
 
-pub(crate) use builder::ColumnBuilder;
+pub(crate) use column::ColumnBuilder;
 pub(crate) use convert::convert;
 pub use convert::value_text;
 pub use csv::CsvDecoder;

@@ -17,7 +17,41 @@ const POWERS_OF_TEN: [u128; 39] = {
 };
 
 /// The value times `10^scale`, with excess decimals rounded half to even.
+#[inline]
 pub(super) fn decimal(text: &str, precision: u8, scale: i8) -> Result<Parsed<i128>, Misfit> {
+    match plain_decimal(text.as_bytes(), precision, scale) {
+        Some(value) => Ok(Parsed::Exact(value)),
+        None => any_decimal(text, precision, scale),
+    }
+}
+
+/// Nearly every number: short, with no exponent, and sure to fit.
+#[inline]
+fn plain_decimal(text: &[u8], precision: u8, scale: i8) -> Option<i128> {
+    let (negative, text) = split_sign(text);
+    let digits = text.strip_suffix(b".0").unwrap_or(text);
+    if !(1..=18).contains(&digits.len()) {
+        return None;
+    }
+    let (mut sum, mut point) = (0, None);
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte.wrapping_sub(b'0') {
+            digit @ 0..=9 => sum = sum * 10 + i64::from(digit),
+            _ if byte == b'.' && at > 0 && point.is_none() && digits.len() == text.len() => {
+                point = Some(at)
+            }
+            _ => return None,
+        }
+    }
+    let whole_digits = point.unwrap_or(digits.len());
+    let scale = usize::try_from(scale).ok()?;
+    let shift = scale.checked_sub(point.map_or(0, |at| digits.len() - at - 1))?;
+    let sum = i128::from(if negative { -sum } else { sum });
+    (whole_digits + scale <= usize::from(precision)).then(|| sum * POWERS_OF_TEN[shift] as i128)
+}
+
+#[inline(never)]
+fn any_decimal(text: &str, precision: u8, scale: i8) -> Result<Parsed<i128>, Misfit> {
     let number = Digits::parse(text.as_bytes()).ok_or(NOT_A_NUMBER)?;
     if number.len() == 0 {
         return Ok(Parsed::Exact(0));
@@ -49,6 +83,7 @@ pub(super) fn decimal(text: &str, precision: u8, scale: i8) -> Result<Parsed<i12
 }
 
 /// Bulk results spell integers as `47.0` or `9.0E7` too.
+#[inline]
 pub(super) fn integer<T: TryFrom<i128>>(text: &str) -> Result<Parsed<T>, Misfit> {
     let narrow = |wide: i128| T::try_from(wide).map_err(|_| Misfit::OutOfRange);
     Ok(match decimal(text, 19, 0)? {
@@ -249,6 +284,28 @@ mod tests {
         assert_eq!(double("9999999999999999.99"), Ok(Rounded(1e16)));
         assert_eq!(double("9007199254740993"), Ok(Rounded(9007199254740992.0)));
         assert_eq!(double("1E-400"), Ok(Rounded(0.0)));
+    }
+
+    #[test]
+    fn the_short_way_gives_what_the_long_way_does() {
+        let (mut random, mut taken) = (fastrand::Rng::with_seed(3), 0);
+        for _ in 0..100_000 {
+            let characters = (0..random.usize(..22))
+                .map(|_| random.choice(b"000123456789..-E").map(|it| char::from(*it)));
+            let text: String = characters.flatten().collect();
+            let (precision, scale) = random
+                .choice([(38, 18), (19, 0), (5, 2), (3, 3), (38, 38)])
+                .unwrap();
+            if let Some(value) = plain_decimal(text.as_bytes(), precision, scale) {
+                assert_eq!(
+                    any_decimal(&text, precision, scale),
+                    Ok(Exact(value)),
+                    "{text}"
+                );
+                taken += 1;
+            }
+        }
+        assert!(taken > 5_000);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 
 use super::{Derived, Kind, VALID_TO_COLUMN, as_strs};
+use crate::compare::IDS_A_SEARCH;
 use crate::compare::{Fetches, stored_ids};
 use crate::decode::{flags, id_array, latest_stamp};
 use crate::id_set::{IdSet, KeySet, Sorted};
@@ -28,8 +29,6 @@ pub(super) struct Membership {
     /// Rows that it holds as current and should not.
     pub surplus: IdSet,
 }
-
-pub(super) const IDS_A_SEARCH: usize = 100_000;
 
 /// Whole tracked rows, a few megabytes at a time.
 pub(super) struct DueRows {

@@ -9,11 +9,12 @@ use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 
 use super::judge::{Differing, Judged};
-use super::membership::{DueRows, IDS_A_SEARCH};
+use super::membership::DueRows;
 use super::{
     Derived, DerivedCheckpoint, Kind, Packing, VALID_FROM_COLUMN, VALID_TO_COLUMN, as_strs,
 };
 use crate::checkpoint::Saved;
+use crate::compare::IDS_A_SEARCH;
 use crate::compare::{Fetches, Picks};
 use crate::decode::{flags, id_array, latest_stamp};
 use crate::fetch::month_of;
@@ -26,8 +27,13 @@ use crate::{Result, value_text};
 impl Derived<'_> {
     /// With `rechecks_all`, every row is compared, as it is after someone else has written here.
     pub async fn catch_up(&mut self, tracked: &mut dyn Table, rechecks_all: bool) -> Result<()> {
-        let rechecks_all =
-            rechecks_all || self.table.stored().is_some_and(|stored| stored.disturbed);
+        // No `_synced_at` tells of rows that lost under an earlier key, nor of all that a rewrite did.
+        let has_missed = |saved: &DerivedCheckpoint| {
+            saved.form.kind != self.form.kind || saved.through < self.tracked.rewritten_at
+        };
+        let rechecks_all = rechecks_all
+            || self.table.stored().is_some_and(|stored| stored.disturbed)
+            || self.saved.as_ref().is_some_and(has_missed);
         let is_reformed = self
             .saved
             .as_ref()

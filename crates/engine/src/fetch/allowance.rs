@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use downpour_salesforce::{Client, Limit};
 use tokio::sync::OnceCell;
 
-use super::REST_PAGE_ROWS;
+use super::rest_page_rows;
+use crate::Projection;
 use crate::{Error, Result};
 
 pub(crate) struct BulkGate {
@@ -69,12 +70,12 @@ impl BulkGate {
     }
 
     /// Whether REST can stand in for a job on at most half of the calls that the budget has left.
-    pub fn affords_rest(&self, rows: Option<u64>) -> bool {
+    pub fn affords_rest(&self, rows: Option<u64>, projection: &Projection) -> bool {
         let calls_left = self
             .client
             .usage()
             .map_or(u64::MAX, |usage| self.client.budget().left(usage, 0.0));
-        rows.is_some_and(|rows| rows.div_ceil(REST_PAGE_ROWS) <= calls_left / 2)
+        rows.is_some_and(|rows| rows.div_ceil(rest_page_rows(projection)) <= calls_left / 2)
     }
 }
 

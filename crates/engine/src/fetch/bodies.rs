@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray};
 use bytes::Bytes;
 use downpour_salesforce::{Body, RecordId};
+use foldhash::HashSet;
 use futures::future::try_join_all;
 
 use super::Fetcher;
@@ -24,20 +25,58 @@ impl Fetcher {
         ((BYTES_AT_ONCE / row_bytes) as usize).clamp(1, self.client.concurrency())
     }
 
-    /// The same rows with their file columns. A file that is too large is null, and is reported.
-    pub async fn with_bodies(&self, rows: Rows) -> Result<Rows> {
+    /// The rows with their file columns, and the Ids of those that have gone since they were read.
+    pub async fn with_bodies(&self, rows: Rows) -> Result<(Rows, Vec<RecordId>)> {
+        let mut files = try_join_all(rows.ids.iter().map(|id| self.download(*id))).await?;
+        // The org gives one answer for a row with no file and for a row, or an object, that the user
+        // cannot see just now. A null that was stored for the latter would stay.
+        let doubted: Vec<usize> = (0..rows.len())
+            .filter(|&row| !rows.deleted[row] && files[row].contains(&Body::Missing))
+            .collect();
+        let ids: Vec<RecordId> = doubted.iter().map(|&row| rows.ids[row]).collect();
+        let found = self.read_ids(&self.source.whole.keys(), &ids).await?;
+        let found = found
+            .iter()
+            .flat_map(|rows| rows.ids.iter().zip(&rows.deleted));
+        let live: HashSet<RecordId> = found
+            .filter(|(_, deleted)| !**deleted)
+            .map(|(id, _)| *id)
+            .collect();
+        let mut gone = Vec::new();
+        for (row, id) in doubted.into_iter().zip(ids) {
+            match live.contains(&id) {
+                true => files[row] = self.download(id).await?,
+                false => gone.push(id),
+            }
+        }
+        let kept: Vec<usize> = (0..rows.len())
+            .filter(|&row| !gone.contains(&rows.ids[row]))
+            .collect();
+        let files: Vec<&[Body]> = kept.iter().map(|&row| &files[row][..]).collect();
+        Ok((self.attach(rows.pick(&kept), &files), gone))
+    }
+
+    /// One for each file field.
+    async fn download(&self, id: RecordId) -> Result<Vec<Body>> {
+        let (source, mut bodies) = (&self.source, Vec::new());
+        for field in &source.bodies {
+            let body = self
+                .client
+                .body(&source.object, id, &field.name, source.most_body_bytes);
+            bodies.push(body.await?);
+        }
+        Ok(bodies)
+    }
+
+    /// A file that is too large is null, and is reported.
+    fn attach(&self, rows: Rows, files: &[&[Body]]) -> Rows {
         let source = &self.source;
         let (mut columns, mut rejects) = (rows.values.columns().to_vec(), Vec::new());
-        for field in &source.bodies {
-            let download = |id: &RecordId| {
-                self.client
-                    .body(&source.object, *id, &field.name, source.most_body_bytes)
-            };
-            let bodies = try_join_all(rows.ids.iter().map(download)).await?;
-            let kept = bodies
-                .into_iter()
+        for (at, field) in source.bodies.iter().enumerate() {
+            let kept = files
+                .iter()
                 .zip(&rows.ids)
-                .map(|(body, &id)| match body {
+                .map(|(bodies, &id)| match &bodies[at] {
                     Body::Bytes(bytes) => Some(bytes),
                     Body::Missing => None,
                     Body::TooLarge { bytes } => {
@@ -53,7 +92,7 @@ impl Fetcher {
                         None
                     }
                 });
-            let kept: Vec<Option<Bytes>> = kept.collect();
+            let kept: Vec<Option<&Bytes>> = kept.collect();
             columns.push(Arc::new(BinaryArray::from_iter(kept)) as ArrayRef);
         }
         let fields = rows
@@ -63,11 +102,6 @@ impl Fetcher {
             .chain(&source.bodies)
             .cloned()
             .collect();
-        Ok(Rows::new(
-            Projection::new(fields, None),
-            columns,
-            rows.ids,
-            rejects,
-        ))
+        Rows::new(Projection::new(fields, None), columns, rows.ids, rejects)
     }
 }

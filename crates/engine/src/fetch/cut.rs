@@ -117,7 +117,13 @@ impl Fetcher {
         let listed = listing.ids().await;
         self.abandon(&listing.read).await;
         let (ids, rows) = listed?;
-        if Route::choose(self.api, Volume::Rows(size), &self.source) == Route::Bulk {
+        if Route::choose(
+            self.api,
+            Volume::Rows(size),
+            &self.source,
+            &self.source.whole,
+        ) == Route::Bulk
+        {
             // Half of what is left, since other objects need jobs too.
             size = size.max(rows.div_ceil((self.shared.bulk.jobs_left().await / 2).max(1)));
         }

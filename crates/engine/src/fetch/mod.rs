@@ -31,7 +31,7 @@ pub(crate) use read::{Read, Volume};
 pub(crate) use reader::Piece;
 use reader::Reader;
 pub(crate) use reading::Reading;
-pub(crate) use route::{BULK_PAGE_ROWS, REST_PAGE_ROWS, Route};
+pub(crate) use route::{BULK_PAGE_ROWS, REST_PAGE_ROWS, Route, rest_page_rows};
 pub(crate) use span::{Purpose, Span};
 
 use crate::Api;

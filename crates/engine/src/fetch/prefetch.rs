@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use downpour_salesforce::{Client, Query, QueryPage, Result};
+use downpour_salesforce::{Client, QUERIES_A_CALL, Query, QueryPage, Result};
 use tokio::sync::Mutex;
-
-/// A composite call carries this many queries.
-const QUERIES_A_CALL: usize = 5;
 
 /// One object's claim on a shared call. The call is made when the first claim is taken up, so that
 /// pages wait in memory only while their objects are about to run.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta};
-use downpour_salesforce::ErrorKind;
+use downpour_salesforce::{ErrorKind, QUERIES_A_CALL};
 use tokio::sync::mpsc;
 
 use super::read::{Progress, Slice};
@@ -12,8 +12,6 @@ use crate::{Api, Error, Projection, Result, Rows};
 
 /// How often a slice may start over without getting any further.
 const MOST_RESTARTS: u32 = 4;
-
-const MONTHS_A_COUNT: usize = 5;
 
 pub(crate) enum Piece {
     Rows(Rows),
@@ -101,7 +99,7 @@ impl<'a> Reader<'a> {
                 // A job has all the fields in one query, which the org may be known to refuse.
                 let fits = self.fetcher.fits_one_query(&self.projection);
                 let api = if fits { self.api } else { Api::Rest };
-                Route::choose(api, volume, &self.fetcher.source)
+                Route::choose(api, volume, &self.fetcher.source, &self.projection)
             }
         };
         match route {
@@ -116,7 +114,7 @@ impl<'a> Reader<'a> {
     /// turn, since a row that is edited meanwhile moves there.
     async fn count_months_ahead(&mut self) -> Result<()> {
         let (source, slices) = (&self.fetcher.source, &mut self.read.slices);
-        let ahead = MONTHS_A_COUNT.min(slices.len() - 1);
+        let ahead = QUERIES_A_CALL.min(slices.len() - 1);
         let is_month = |slice: &Slice| slice.volume.is_none() && slice.label.is_some();
         if ahead < 2 || self.has_split || !slices[..ahead].iter().all(is_month) {
             return Ok(());
@@ -174,7 +172,13 @@ impl<'a> Reader<'a> {
             (_, Some(CannotChunk)) if self.may_chunk => self.may_chunk = false,
             (Error::BulkBudget, _) | (_, Some(BulkAllowance)) => {
                 let rows = self.slice().volume.and_then(Volume::rows);
-                if self.api != Api::Auto || !self.fetcher.shared.bulk.affords_rest(rows) {
+                if self.api != Api::Auto
+                    || !self
+                        .fetcher
+                        .shared
+                        .bulk
+                        .affords_rest(rows, &self.projection)
+                {
                     return Err(error);
                 }
                 self.leave_bulk(&error).await?;

@@ -110,7 +110,12 @@ async fn read_all(
             return Err(shortfall.into());
         }
         attempt += 1;
-        if attempt == ATTEMPTS && fetcher.shared.bulk.affords_rest(Some(shortfall.expected)) {
+        if attempt == ATTEMPTS
+            && fetcher
+                .shared
+                .bulk
+                .affords_rest(Some(shortfall.expected), &projection)
+        {
             api = Api::Rest;
         }
     }

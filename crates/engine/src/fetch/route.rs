@@ -1,14 +1,28 @@
 //! Which API a slice is read by.
 
 use super::Volume;
-use crate::Api;
 use crate::schema::Source;
+use crate::{Api, Projection};
 
 pub(crate) const REST_PAGE_ROWS: u64 = 2_000;
 pub(crate) const BULK_PAGE_ROWS: u64 = 50_000;
 
 /// Up to here REST takes no more calls than a bulk job does, and none of its seconds.
-const MOST_ROWS_BY_REST: u64 = 5 * REST_PAGE_ROWS;
+const MOST_PAGES_BY_REST: u64 = 5;
+
+/// The org cuts its pages short when they have long text.
+pub(crate) fn rest_page_rows(projection: &Projection) -> u64 {
+    let long = projection.fields.iter().filter(|field| field.is_long_text);
+    match long
+        .clone()
+        .filter(|field| field.name.as_str().ends_with("__c"))
+        .count()
+    {
+        2.. => 200,
+        _ if long.count() > 0 => 1_000,
+        _ => REST_PAGE_ROWS,
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Route {
@@ -20,14 +34,15 @@ pub(crate) enum Route {
 }
 
 impl Route {
-    pub fn choose(api: Api, volume: Volume, source: &Source) -> Self {
+    pub fn choose(api: Api, volume: Volume, source: &Source, projection: &Projection) -> Self {
+        // Jobs are scarcer than calls, so a page's worth of rows is never given one.
+        let most_by_rest = (MOST_PAGES_BY_REST * rest_page_rows(projection)).max(REST_PAGE_ROWS);
         match (api, volume) {
             (_, Volume::Rows(0)) => Self::None,
             (_, Volume::NeedsFilter) => Self::Parents,
             _ if !source.fits_csv => Self::Rest,
-            (Api::Rest, _) | (Api::Auto, Volume::Rows(..=MOST_ROWS_BY_REST) | Volume::Refused) => {
-                Self::Rest
-            }
+            (Api::Rest, _) | (Api::Auto, Volume::Refused) => Self::Rest,
+            (Api::Auto, Volume::Rows(rows)) if rows <= most_by_rest => Self::Rest,
             (Api::Auto | Api::Bulk | Api::Bulk1, _) => Self::Bulk,
         }
     }

@@ -1,7 +1,7 @@
 //! One pass over the selected objects: open their tables, ask the org, plan, and run the plans.
 
 mod derive;
-mod listing;
+mod met;
 mod object;
 mod prepare;
 mod steps;
@@ -10,10 +10,12 @@ mod swap;
 mod sweep;
 mod tables;
 mod turns;
+mod vet;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use downpour_salesforce::Catalog;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
@@ -29,6 +31,7 @@ use crate::fetch::{Prefetch, Shared};
 use crate::lanes::Lane;
 use crate::plan::Plan;
 use crate::selection::{Target, select};
+use crate::watermark::OrgTime;
 use crate::{
     Activity, Depth, Engine, Error, Event, Forecast, ObjectForecast, ObjectReport, Outcome, Result,
     StepForecast, SyncReport, error_table_name, history_table_name,
@@ -117,6 +120,11 @@ impl Pass {
 
     pub fn seconds(&self) -> f64 {
         self.started.elapsed().as_secs_f64()
+    }
+
+    /// The present on the org's clock, rounded up.
+    pub fn org_time(&self) -> OrgTime {
+        self.catalog.server_time + TimeDelta::seconds(self.seconds().ceil() as i64)
     }
 
     pub fn observe(&self, target: &Target, event: Event) {

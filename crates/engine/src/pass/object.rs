@@ -94,6 +94,7 @@ impl ObjectPass {
             {
                 Ok(mut again) => {
                     let again = again.remove(0);
+                    this.target = again.target;
                     (plan, tables) = (again.plan, again.tables.or(tables));
                 }
                 Err(error) => break Err(error),
@@ -304,9 +305,8 @@ impl ObjectPass {
 
 /// Our own queries follow the describe, so one that the org keeps refusing has the user's condition.
 fn blame_filter(error: Error, target: &Target) -> Error {
-    use ErrorKind::{BadFilter, MalformedQuery, UnknownField};
     match (&target.settings.scope.filter, error.org_kind()) {
-        (Some(_), Some(BadFilter | MalformedQuery | UnknownField)) => Error::needs_operator(
+        (Some(_), Some(kind)) if kind.is_about_soql() => Error::needs_operator(
             format!("the org no longer accepts its `where`: {error}"),
             "correct `where`, or let the user read the fields that it uses",
         ),

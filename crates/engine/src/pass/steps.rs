@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::Pass;
 use super::derive::Moment;
+use crate::compare::IDS_A_SEARCH;
 use crate::fetch::{Fetcher, IDS_A_QUERY, Piece, Purpose, Read, Reading};
 use crate::id_set::IdSet;
 use crate::ledger::Place;
@@ -27,8 +28,6 @@ const TIME_A_SAVE: Duration = Duration::from_secs(10);
 /// A table that does not change gets a commit this often, so that its own checkpoint is never far
 /// behind the one in its note.
 const IDLE_COMMIT: TimeDelta = TimeDelta::hours(1);
-
-pub(super) const IDS_A_SEARCH: usize = 100_000;
 
 pub(super) struct Steps<'a> {
     pub pass: &'a Pass,
@@ -211,18 +210,16 @@ impl Steps<'_> {
         if self.fetcher.source.bodies.is_empty() || !self.writer.is_whole(&rows) {
             return self.writer.merge(rows, trust).await;
         }
+        rows.fit_to(self.writer.table());
         self.writer
             .reject(std::mem::take(&mut rows.rejects))
             .await?;
         let needing = self.writer.needing_bodies(&rows, trust).await?;
         for some in needing.chunks(self.fetcher.rows_with_bodies()) {
             let with_bodies = self.fetcher.with_bodies(rows.pick(some));
-            self.writer
-                .merge(
-                    self.pass.engine.unless_cancelled(with_bodies).await??,
-                    trust,
-                )
-                .await?;
+            let (whole, gone) = self.pass.engine.unless_cancelled(with_bodies).await??;
+            self.writer.merge(whole, trust).await?;
+            self.writer.delete(&gone).await?;
         }
         let done: HashSet<RecordId> = needing.iter().map(|&row| rows.ids[row]).collect();
         let others: Vec<usize> = (0..rows.len())

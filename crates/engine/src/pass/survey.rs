@@ -1,6 +1,7 @@
 //! Asks the org, in as few calls as it takes, what the planner must know about many objects.
 
 use downpour_salesforce::{Client, DeleteWindow, Describe, RecordId};
+use foldhash::HashSet;
 
 use super::tables::twin_settings;
 use super::{Pass, Tables};
@@ -22,7 +23,7 @@ impl Pass {
     ) -> Vec<Result<Plan>> {
         // The logs come before any row is read or counted: what they say of open transactions must
         // hold for everything that follows.
-        let logs = self.delete_logs(client, objects).await;
+        let mut logs = self.delete_logs(client, objects).await;
         let instance = match logs
             .iter()
             .flatten()
@@ -49,9 +50,12 @@ impl Pass {
             .news(client, &drafts.iter().flatten().collect::<Vec<_>>())
             .await
             .into_iter();
+        let with_news = |draft: Result<Draft>| Ok((draft?, news.next().expect("one each")?));
+        let mut drafts: Vec<_> = drafts.into_iter().map(with_news).collect();
+        self.add_later_deletes(client, &mut drafts, &mut logs).await;
 
         let plans = drafts.into_iter().zip(logs).map(|(draft, log)| {
-            let (draft, news) = (draft?, news.next().expect("one each")?);
+            let (draft, news) = draft?;
             let covered = match log.as_ref().map(covered) {
                 Some(own @ Covered::To(_)) => own,
                 _ => instance.clone().map_err(Error::from)?,
@@ -98,6 +102,46 @@ impl Pass {
             None => Volume::of(counts.next().expect("one each")).map(News::Counted),
         });
         news.collect()
+    }
+
+    /// getUpdated leaves out a row that was deleted after the log was read, so the log is read again.
+    async fn add_later_deletes(
+        &self,
+        client: &Client,
+        drafts: &mut [Result<(Draft, News)>],
+        logs: &mut [Option<LogAnswer>],
+    ) {
+        let (mut windows, mut listed) = (Vec::new(), Vec::new());
+        for (draft, answer) in drafts.iter_mut().zip(logs) {
+            // Where the log could not be read, Ids are compared.
+            if let (
+                Ok((_, News::Listed(_))),
+                Some(LogAnswer {
+                    window,
+                    log: Ok(log),
+                }),
+            ) = (&draft, answer)
+            {
+                windows.push(delete_window(
+                    &window.object,
+                    Some(window.start),
+                    self.org_time(),
+                ));
+                listed.push((draft, log));
+            }
+        }
+        for ((draft, log), later) in listed.into_iter().zip(client.deleted_each(&windows).await) {
+            match later {
+                Ok(mut later) => {
+                    let known: HashSet<RecordId> = log.deleted.iter().map(|it| it.id).collect();
+                    later.deleted.retain(|it| !known.contains(&it.id));
+                    log.deleted.extend(later.deleted);
+                }
+                Err(error) if is_outage(&error) => *draft = Err(error.into()),
+                // The next pass meets the same refusal, and compares Ids.
+                Err(_) => {}
+            }
+        }
     }
 
     async fn delete_logs(

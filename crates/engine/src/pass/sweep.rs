@@ -1,8 +1,9 @@
 //! Reads some columns for all rows and writes only the rows that differ.
 
-use super::listing::Listing;
-use super::steps::{IDS_A_SEARCH, Steps};
+use super::met::Met;
+use super::steps::Steps;
 use crate::checkpoint::Owed;
+use crate::compare::IDS_A_SEARCH;
 use crate::compare::stored_ids;
 use crate::fetch::{IDS_A_QUERY, Piece, Reading};
 use crate::id_set::IdSet;
@@ -21,16 +22,16 @@ impl Steps<'_> {
         let Some((sweep, revision)) = self.writer.checkpoint.sweep.clone() else {
             return Ok(());
         };
-        let listing = Listing::load(destination, &self.target.table, revision).await?;
+        let listing = Met::load(destination, &self.target.table, revision).await?;
         self.writer.checkpoint.sweep = None;
         if let Some(listing) = listing {
             self.sweep(sweep, Some(listing)).await?;
         }
-        Listing::discard(destination, &self.target.table).await
+        Met::discard(destination, &self.target.table).await
     }
 
     /// `so_far` is what an earlier pass met.
-    pub(super) async fn sweep(&mut self, mut sweep: Sweep, so_far: Option<Listing>) -> Result<()> {
+    pub(super) async fn sweep(&mut self, mut sweep: Sweep, so_far: Option<Met>) -> Result<()> {
         self.writer.settle().await?;
         let stored_rows = self.writer.table().stored().map(|stored| stored.rows);
         self.begin(Activity::Compare, sweep.read.rows_left().or(stored_rows));
@@ -74,7 +75,7 @@ impl Steps<'_> {
     async fn compare_all(
         &mut self,
         sweep: &mut Sweep,
-        listing: &mut Listing,
+        listing: &mut Met,
         trust: Trust,
     ) -> Result<()> {
         let projection = sweep.projection(&self.fetcher.source);
@@ -106,7 +107,7 @@ impl Steps<'_> {
     }
 
     /// Those that are not reached stay in the listing.
-    async fn settle_all(&mut self, listing: &mut Listing, refreshes: bool) -> Result<()> {
+    async fn settle_all(&mut self, listing: &mut Met, refreshes: bool) -> Result<()> {
         let mut unsettled = std::mem::take(&mut listing.unsettled).into_sorted()?;
         let mut outcome = Ok(());
         while let Some(ids) = unsettled.next_chunk(IDS_A_QUERY)? {

@@ -64,6 +64,15 @@ impl Tables {
                 "give the object another `table` name, or move the table and its `_history` and `_error` tables away, with their folders in `_downpour/avro/` if they are Avro",
             ));
         }
+        if self.main.shown.is_some() && self.main.committed().is_none() && !is_fresh(asked) {
+            return Err(Error::needs_operator(
+                format!(
+                    "`{}` is derived from a hidden table of rows, which is missing",
+                    self.main.location()
+                ),
+                "put it back (in a lake it is under `_downpour/hidden/`), or start over with `downpour resync --fresh`, which drops the rows that the org no longer has",
+            ));
+        }
         let Some(saved) = self
             .main
             .committed()

@@ -1,12 +1,11 @@
 //! The order in which the objects of a pass get to work, and their share of the API budget.
 
 use downpour_salesforce::Client;
-use futures::future::{BoxFuture, join_all};
-use itertools::Itertools;
+use futures::future::BoxFuture;
 use tokio::task::JoinSet;
 
 use super::Pass;
-use crate::lanes::{Gate, Lane};
+use crate::lanes::{Lane, Lanes};
 
 /// The org may shrink pages to a tenth of their size, and a forecast knows of no retry.
 const CAUTION: u64 = 10;
@@ -39,7 +38,7 @@ impl Pass {
     /// `tasks` come highest priority first. The results are in no order.
     pub async fn take_turns<T: Send + 'static>(
         &self,
-        tasks: Vec<Task<T>>,
+        mut tasks: Vec<Task<T>>,
         ended: impl Fn(&T) + Sync,
     ) -> Vec<T> {
         let client = &self.engine.client;
@@ -47,22 +46,19 @@ impl Pass {
         let is_tight = client
             .calls_left()
             .is_some_and(|left| left < needed * CAUTION + SPARE_CALLS);
-        let Some(lanes) = &self.engine.lanes else {
-            return in_tiers(&Gate::new(client.concurrency()), tasks, is_tight, &ended).await;
-        };
-        let mut by_lane = tasks.into_iter().into_group_map_by(|task| task.lane as u8);
-        let runs = [Lane::Short, Lane::Heavy, Lane::Load].map(|lane| {
-            let tasks = by_lane.remove(&(lane as u8)).unwrap_or_default();
-            in_tiers(lanes.gate(lane), tasks, is_tight, &ended)
+        let lanes = self.engine.lanes.clone().unwrap_or_else(|| {
+            // A single pass has nobody to make way for.
+            tasks.iter_mut().for_each(|task| task.lane = Lane::Short);
+            Lanes::new(client.concurrency())
         });
-        join_all(runs).await.into_iter().flatten().collect()
+        in_tiers(&lanes, tasks, is_tight, &ended).await
     }
 }
 
 /// Negative priorities begin once the others have ended. So does each priority in turn when the
 /// budget may not last for all.
 async fn in_tiers<T: Send + 'static>(
-    gate: &Gate,
+    lanes: &Lanes,
     tasks: Vec<Task<T>>,
     is_tight: bool,
     ended: &(impl Fn(&T) + Sync),
@@ -75,7 +71,7 @@ async fn in_tiers<T: Send + 'static>(
     while let Some(tier) = waiting.peek().map(tier_of) {
         let mut running = JoinSet::new();
         while let Some(task) = waiting.next_if(|task| tier_of(task) == tier) {
-            let turn = gate.enter(task.priority);
+            let turn = lanes.enter(task.lane, task.priority);
             running.spawn(async move {
                 let _turn = turn.await;
                 (task.start)().await

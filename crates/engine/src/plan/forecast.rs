@@ -2,8 +2,8 @@
 
 use super::{Plan, Step};
 use crate::fetch::{
-    BULK_PAGE_ROWS, IDS_A_QUERY, Purpose, REST_PAGE_ROWS, ROWS_A_CHUNK, ROWS_AN_ID_SLICE, Read,
-    Route, Volume,
+    BULK_PAGE_ROWS, IDS_A_QUERY, Purpose, ROWS_A_CHUNK, ROWS_AN_ID_SLICE, Read, Route, Volume,
+    rest_page_rows,
 };
 use crate::{Activity, Api, Split, StepForecast};
 
@@ -96,15 +96,20 @@ impl Plan {
             _ => None,
         };
         let bulk_pages = pages(page_size.unwrap_or(BULK_PAGE_ROWS));
+        let selected = match activity {
+            Activity::Load | Activity::Changes => self.source.whole.clone(),
+            _ => self.source.whole.keys(),
+        };
+        let most = rest_page_rows(&selected);
         let is_cut = activity == Activity::Load
             && reading.split == Split::Id
             && chunks(ROWS_AN_ID_SLICE) > 1;
         let (how, api_calls, bulk_jobs) =
-            match Route::choose(self.settings.api, volume, &self.source) {
+            match Route::choose(self.settings.api, volume, &self.source, &selected) {
                 Route::None => ("", 0, 0),
                 Route::Rest => (
                     " by REST",
-                    pages(page_size.map_or(REST_PAGE_ROWS, |size| size.clamp(200, REST_PAGE_ROWS))),
+                    pages(page_size.map_or(most, |size| size.clamp(200, most))),
                     0,
                 ),
                 Route::Parents => (" by parent", 2, 0),

@@ -13,7 +13,7 @@ pub(crate) use sweep::Sweep;
 use crate::checkpoint::{Checkpoint, Owed};
 use crate::fetch::{self, Prefetch, Purpose, Read, Route, Span, Volume};
 use crate::ledger::{Ledger, Place};
-use crate::schema::{Evolution, Shape, Source, evolve};
+use crate::schema::{Evolution, IS_ARCHIVED, Shape, Source, evolve};
 use crate::watermark::{Covered, OrgTime, Watermark, delete_window};
 use crate::{Deletes, Depth, FindChanges, Mode, ObjectSettings, Result, Split};
 
@@ -164,8 +164,10 @@ impl Draft {
 
     /// It ends a minute ahead, so that the org's dropping of seconds leaves nothing for later.
     pub fn update_window(&self, began: OrgTime) -> Option<DeleteWindow> {
-        let is_wanted =
-            self.settings.reading.changes == FindChanges::Updated && self.describe.replicateable;
+        // getUpdated leaves out archived rows, and with them any edit made before the archiving.
+        let is_wanted = self.settings.reading.changes == FindChanges::Updated
+            && self.describe.replicateable
+            && self.describe.field(IS_ARCHIVED).is_none();
         let saved = self.followed().filter(|_| is_wanted)?;
         let start = saved
             .changes
@@ -212,6 +214,7 @@ impl Draft {
             committed_at: facts.began,
             synced_at: DateTime::UNIX_EPOCH,
             removed_at: DateTime::UNIX_EPOCH,
+            rewritten_at: DateTime::UNIX_EPOCH,
             fresh_at: DateTime::UNIX_EPOCH,
             has_history: false,
             batches: Vec::new(),
@@ -360,7 +363,12 @@ impl Plan {
             Step::Changes(read) if read.volume.is_some() => read,
             _ => return None,
         };
-        let is_rest = Route::choose(self.settings.api, self.volume, &self.source) == Route::Rest;
+        let is_rest = Route::choose(
+            self.settings.api,
+            self.volume,
+            &self.source,
+            &self.source.whole,
+        ) == Route::Rest;
         let is_small = self
             .volume
             .rows()

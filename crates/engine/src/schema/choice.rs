@@ -221,8 +221,12 @@ pub(super) fn cursor<'a>(
 
 /// `None` for compounds.
 pub(super) fn column_type(field: &Field) -> Option<ColumnType> {
+    type_of_kind(&field.kind, field.has_formula)
+}
+
+pub(super) fn type_of_kind(kind: &FieldKind, has_formula: bool) -> Option<ColumnType> {
     use FieldKind::*;
-    Some(match &field.kind {
+    Some(match kind {
         Address | Location => return None,
         Base64 => ColumnType::Binary,
         Id | Reference => ColumnType::Id,
@@ -230,7 +234,7 @@ pub(super) fn column_type(field: &Field) -> Option<ColumnType> {
         | EncryptedString | AnyType => ColumnType::Text,
         Boolean => ColumnType::Boolean,
         Int | Long => ColumnType::Long,
-        Double | Percent if field.has_formula => ColumnType::Double,
+        Double | Percent if has_formula => ColumnType::Double,
         Double | Percent | Currency => WIDE_DECIMAL,
         Date => ColumnType::Date,
         DateTime => ColumnType::Timestamp,

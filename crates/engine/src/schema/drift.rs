@@ -204,10 +204,16 @@ impl FieldDrift<'_> {
             _ if is_news => self.notice(format!("{change}; its column keeps its last values")),
             _ => {}
         }
-        if is_hashed && old.treatment.hash.is_none() {
-            (old.treatment.hash, old.column.ty) = (fingerprint(self.settings)?, ColumnType::Text);
+        let hash = fingerprint(self.settings)?.filter(|_| is_hashed);
+        if old.treatment.hash != hash {
+            match old.treatment.hash {
+                None => self.evolution.concealed.push(name),
+                Some(_) => self.notice(format!(
+                    "a hash cannot be undone, and the org no longer shows `{name}`, so its column is null"
+                )),
+            }
+            (old.treatment.hash, old.column.ty) = (hash, ColumnType::Text);
             self.evolution.rewrite = true;
-            self.evolution.concealed.push(name);
         }
         Ok(Some(old))
     }

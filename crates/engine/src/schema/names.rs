@@ -90,18 +90,8 @@ impl Unmatched {
 }
 
 pub(super) fn hint<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> String {
-    let typed = typed.to_lowercase();
-    let scored = names.map(|name| {
-        (
-            strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()),
-            name,
-        )
-    });
-    match scored
-        .filter(|(score, _)| *score >= 0.6)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-    {
-        Some((_, nearest)) => format!("did you mean `{nearest}`?"),
+    match downpour_expr::nearest(typed, names.map(|name| (name, name))) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
         None => "`downpour objects --fields` lists the fields by their API names".into(),
     }
 }

@@ -6,7 +6,7 @@ use downpour_destination::{Column, ColumnType, ID_COLUMN};
 use downpour_salesforce::Describe;
 use serde::{Deserialize, Serialize};
 
-use super::choice::cursor;
+use super::choice::{cursor, type_of_kind};
 use super::{Choice, DELETED_COLUMN, SYNCED_AT_COLUMN, choose};
 use crate::decode::Treatment;
 use crate::{AddedColumn, Deletes, Error, ObjectSettings, Result, Scope};
@@ -217,6 +217,13 @@ impl Shape {
 impl StoredField {
     pub fn is_named(&self, name: &str) -> bool {
         self.column.name.eq_ignore_ascii_case(name)
+    }
+
+    /// The type that the org's text is parsed into, while the org has the field.
+    pub fn parsed_type(&self) -> Option<ColumnType> {
+        let origin = self.origin.as_ref()?;
+        let natural = type_of_kind(&origin.kind.clone().into(), origin.is_computed)?;
+        Some(self.treatment.parsed_type(natural))
     }
 
     pub fn is_body(&self) -> bool {

@@ -221,16 +221,23 @@ impl Shaper {
         {
             return (new_null_array(&ty.arrow(), column.len()), Vec::new());
         }
-        let mut column = column.clone();
+        // Values leave a chosen type by the way that the org's own come, or a double would give the
+        // text `96.0` where the org gives `96`.
+        let (mut column, mut misfits) = match new.parsed_type() {
+            Some(parsed) if was.ty.is_some() && was.ty != treatment.ty => convert(column, parsed),
+            _ => (column.clone(), Vec::new()),
+        };
         if let Some((side, texts)) = treatment.trim.zip(column.as_string_opt::<i32>()) {
             let trimmed = texts
                 .iter()
                 .map(|text| Some(side.trim(text?)).filter(|text| !text.is_empty()));
             column = Arc::new(trimmed.collect::<StringArray>());
         }
-        match treatment.hash {
-            None if !is_typed => convert(&column, ty),
+        let (column, more) = match treatment.hash {
+            None if *column.data_type() != ty.arrow() => convert(&column, ty),
             _ => treatment.finish(column, self.hash_key.as_ref()),
-        }
+        };
+        misfits.extend(more);
+        (column, misfits)
     }
 }

@@ -66,6 +66,7 @@ impl Source {
                 }),
                 is_stored: stored.is_some(),
                 is_nillable: field.nillable,
+                is_long_text: field.kind == FieldKind::TextArea && field.length > 255,
                 column,
                 natural,
             })

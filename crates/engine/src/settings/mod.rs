@@ -30,6 +30,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// No rule or name asks for any object.
+    pub fn is_blank(&self) -> bool {
+        self.rules.is_empty() && self.objects.is_empty()
+    }
+
     pub fn is_in_shard(&self, object: &str) -> bool {
         self.shard.is_none_or(|shard| shard.holds(object))
     }

@@ -20,12 +20,27 @@ impl Schedule {
 
     /// Five fields, or six with seconds first.
     pub fn cron(text: &str) -> Result<Self, String> {
+        let fields: Vec<&str> = text.split_whitespace().collect();
+        let is_numbered = |weekdays: &&str| {
+            weekdays
+                .split(['#', '/'])
+                .next()
+                .is_some_and(|it| it.contains(|c: char| c.is_ascii_digit()))
+        };
+        if text.contains('?') && fields.get(5).is_some_and(is_numbered) {
+            return Err(
+                "weekday 1 is Sunday to Salesforce and Monday to cron, so name it, as in MON"
+                    .into(),
+            );
+        }
         // `0/15`, as in Salesforce's own schedules, is `*/15`.
         let parser = CronParser::builder().sloppy_ranges(true).build();
-        let cron = parser.parse(text).map_err(|error| error.to_string())?;
-        match cron.find_next_occurrence(&DateTime::<Utc>::UNIX_EPOCH, false) {
+        let cron = parser
+            .parse(text)
+            .map_err(|error| error.to_string().trim_end_matches('.').to_owned())?;
+        match cron.find_next_occurrence(&Utc::now(), false) {
             Ok(_) => Ok(Self::Cron(Box::new(cron))),
-            Err(_) => Err("no date matches it".into()),
+            Err(_) => Err("no date to come matches it".into()),
         }
     }
 
@@ -83,7 +98,7 @@ mod tests {
     fn a_day_that_never_comes_is_refused() {
         assert_eq!(
             Schedule::cron("0 0 30 2 *"),
-            Err("no date matches it".into())
+            Err("no date to come matches it".into())
         );
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use chrono::TimeDelta;
 use downpour_salesforce::{Condition, Describe, Literal, Op, RecordId};
 
 use super::own_work::audit_own_work;
@@ -316,11 +315,10 @@ async fn logged_deletes(pass: &Pass, target: &Target, saved: &Checkpoint) -> Res
     {
         return Ok(Vec::new());
     }
-    let now = pass.catalog.server_time + TimeDelta::seconds(pass.seconds().ceil() as i64);
     let window = delete_window(
         &target.object,
         Some(saved.deletes.start(target.settings.lookback)),
-        now,
+        pass.org_time(),
     );
     match pass.engine.client.deleted_each(&[window]).await.remove(0) {
         Ok(log) => Ok(log

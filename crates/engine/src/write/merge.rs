@@ -11,7 +11,7 @@ use super::Writer;
 use crate::compare::{Picks, StoredKey, differing_columns, find_keys, newest_versions};
 use crate::decode::Changes;
 use crate::schema::{DELETED_COLUMN, Values};
-use crate::watermark::{CLOCK_SLACK, OrgTime};
+use crate::watermark::OrgTime;
 use crate::{Deletes, Result, Rows};
 
 /// How far a read is believed where it disagrees with the table.
@@ -82,12 +82,12 @@ impl Writer<'_> {
     /// Stages what differs. Gives the Ids that must be read again, whole, before they can be judged.
     pub async fn merge(&mut self, mut rows: Rows, trust: Trust) -> Result<Vec<RecordId>> {
         rows.fit_to(self.table());
-        self.make_room_for(&rows.ids).await?;
         let newest = newest_versions(&rows);
         let mut maybe_stored: Vec<RecordId> = newest.iter().map(|&row| rows.ids[row]).collect();
         if let Some(loaded) = &mut self.loaded {
-            maybe_stored.retain(|id| loaded.insert(id.as_bytes()));
+            maybe_stored = loaded.insert(&maybe_stored);
         }
+        self.make_room_for(&maybe_stored).await?;
         let stored = find_keys(self.ledger.table.as_mut(), &rows.projection, maybe_stored).await?;
         for (id, at) in stored.repeats {
             self.remove(id, at, stored.by_id[&id].deleted);
@@ -134,22 +134,37 @@ impl Writer<'_> {
             rows.ids.iter().copied(),
         )
         .await?;
-        let last_pass = self
-            .checkpoint
-            .complete_to
-            .map(|began| (began - CLOCK_SLACK).timestamp_micros());
-        let needs = |&row: &usize| {
+        let unsettled_from = Some(self.unsettled_from.timestamp_micros());
+        let (mut needing, mut alike) = (Vec::new(), Vec::new());
+        for row in newest_versions(rows) {
             let key = stored.by_id.get(&rows.ids[row]);
-            // The org gives no file of a deleted row, and the stored one is worth keeping.
-            let can_have = key.is_none() || !rows.deleted[row];
-            can_have
-                && match self.decide(rows, row, key, trust) {
-                    Action::Write => true,
-                    Action::CompareValues => last_pass.is_some() && rows.stamp(row) >= last_pass,
-                    _ => false,
+            match (self.decide(rows, row, key, trust), key) {
+                // The org gives no file of a deleted row, and the stored one is worth keeping.
+                (_, Some(_)) if rows.deleted[row] => {}
+                (Action::Write, _) => needing.push(row),
+                (Action::CompareValues, _) if rows.stamp(row) >= unsettled_from => {
+                    needing.push(row)
                 }
+                (Action::CompareValues, Some(key)) => alike.push((row, *key)),
+                _ => {}
+            }
+        }
+        // An edit that left the stamp as it was may have replaced the file too.
+        let shows_edit = |at: &usize| {
+            let field = &rows.projection.fields[*at];
+            field.changes != Changes::OnRead
+                && !self.checkpoint.owed.backfill.contains(&field.column.name)
         };
-        Ok(newest_versions(rows).into_iter().filter(needs).collect())
+        let columns: Vec<usize> = rows.projection.comparable().filter(shows_edit).collect();
+        let differing =
+            differing_columns(self.ledger.table.as_mut(), rows, &alike, &columns).await?;
+        let edited = alike
+            .iter()
+            .zip(differing)
+            .filter(|(_, columns)| !columns.is_empty());
+        needing.extend(edited.map(|((row, _), _)| *row));
+        needing.sort_unstable();
+        Ok(needing)
     }
 
     async fn with_other_values(
@@ -203,13 +218,13 @@ impl Writer<'_> {
     pub async fn live_among(&mut self, ids: &[RecordId]) -> Result<Vec<RecordId>> {
         let unstaged = ids
             .iter()
-            .filter(|id| !self.staged.contains_key(id))
+            .filter(|id| self.staged.get(id).is_none())
             .copied();
         let unstaged: Vec<RecordId> = unstaged.collect();
         let stored = find_keys(self.ledger.table.as_mut(), &self.whole, unstaged).await?;
         let is_live = |id: &&RecordId| {
             let stored = || stored.by_id.get(id).map(|key| key.deleted);
-            self.staged.get(id).copied().or_else(stored) == Some(false)
+            self.staged.get(id).or_else(stored) == Some(false)
         };
         Ok(ids.iter().filter(is_live).copied().collect())
     }

@@ -3,25 +3,27 @@
 mod errors;
 mod merge;
 mod rewrite;
+mod seen;
 mod stage;
+mod staged;
 
 use std::sync::Arc;
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use downpour_destination::{Definition, Table};
 use downpour_salesforce::{Clock, RecordId};
-use fastbloom::BloomFilter;
-use foldhash::HashMap;
 
 pub(crate) use errors::ErrorTable;
 pub use errors::error_table_name;
 pub(crate) use merge::Trust;
 pub(crate) use rewrite::all_rows;
+use seen::Seen;
+use staged::Staged;
 
 use crate::checkpoint::Checkpoint;
 use crate::ledger::{Ledger, Place};
 use crate::schema::{Shaper, Source};
-use crate::watermark::OrgTime;
+use crate::watermark::{CLOCK_SLACK, OrgTime};
 use crate::{Activity, Counts, Deletes, Mode, ObjectSettings, Projection, Result};
 
 /// Beyond this a commit is made even in the middle of a slice, as staged Ids are kept in memory.
@@ -52,15 +54,16 @@ pub(crate) struct Writer<'a> {
     definition: Definition,
     /// The table needs a commit even if no row changes.
     is_outdated: bool,
-    /// The Ids that the open commit touches, and whether it leaves each deleted.
-    staged: HashMap<RecordId, bool>,
+    staged: Staged,
     counts: Counts,
     /// The `_synced_at` of the open commit's rows.
     synced_at: Option<DateTime<Utc>>,
-    /// Every Id in a table that we are filling from empty. It spares the search for most rows.
-    loaded: Option<BloomFilter>,
+    /// Every Id in a table that we are filling from empty.
+    loaded: Option<Seen>,
     /// The open commit removes rows for good.
     has_removed: bool,
+    /// A stored row with this stamp or a later one may have been saved again under the same stamp.
+    unsettled_from: OrgTime,
 }
 
 impl<'a> Writer<'a> {
@@ -92,17 +95,17 @@ impl<'a> Writer<'a> {
                     saved.shape != checkpoint.shape || saved.has_history != checkpoint.has_history
                 })
         });
-        // 32 bits a row make a needless search rare; past 8 million rows it slowly grows likelier.
-        let bits = expected_rows.unwrap_or(u64::MAX).clamp(1 << 10, 1 << 23) as usize * 32;
+        let settled = checkpoint.deletes.settled;
+        let last_pass = checkpoint.complete_to.map(|began| began - CLOCK_SLACK);
         Ok(Self {
-            loaded: (ledger.rows() == 0)
-                .then(|| BloomFilter::with_num_bits(bits).seed(&0).hashes(8)),
+            unsettled_from: last_pass.map_or(settled, |began| began.min(settled)),
+            loaded: (ledger.rows() == 0).then(|| Seen::new(expected_rows)),
             activity: Activity::Changes,
             slice: None,
             removes_absent: settings.mode == Mode::Replace || settings.deletes == Deletes::Remove,
             is_cut_by_own_id: settings.reading.chunk_parent.is_none(),
             whole: source.whole.clone(),
-            staged: HashMap::default(),
+            staged: Staged::default(),
             counts: Counts::default(),
             synced_at: None,
             has_removed: ledger.table.stored().is_none(),
@@ -204,7 +207,7 @@ impl<'a> Writer<'a> {
     /// Searches see committed rows only, so a row is never staged twice.
     async fn make_room_for(&mut self, ids: &[RecordId]) -> Result<()> {
         let is_full = self.staged.len() >= MOST_STAGED_ROWS;
-        if is_full || ids.iter().any(|id| self.staged.contains_key(id)) {
+        if is_full || ids.iter().any(|id| self.staged.get(id).is_some()) {
             self.settle().await?;
         }
         Ok(())

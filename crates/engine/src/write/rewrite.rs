@@ -38,6 +38,7 @@ impl Writer<'_> {
     pub fn replace_all(&mut self) -> Result<()> {
         self.ledger.table.clear();
         (self.loaded, self.has_removed) = (None, true);
+        self.checkpoint.rewritten_at = self.synced_at();
         self.define()
     }
 

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use flate2::{Decompress, FlushDecompress, Status};
 use futures::StreamExt;
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use sirocco::Format;
+use sirocco::inflate::Decoder;
 
 use super::header;
 use crate::{Error, ErrorKind, RawBody, Result};
@@ -88,39 +89,81 @@ fn interrupted(how: impl std::fmt::Display) -> Error {
 }
 
 struct Gunzip {
-    member: Decompress,
+    decoder: Box<Decoder>,
+    /// The latest output, which the decoder copies from.
+    window: Vec<u8>,
     /// The checksum at the end of the latest member has been read, and is right.
     complete: bool,
-    output: Vec<u8>,
 }
 
 impl Gunzip {
-    const WINDOW_BITS: u8 = 15;
-
     fn new() -> Self {
         Self {
-            member: Decompress::new_gzip(Self::WINDOW_BITS),
+            decoder: Box::new(Decoder::new(Format::Gzip)),
+            window: vec![0; LARGEST_PIECE],
             complete: false,
-            output: vec![0; LARGEST_PIECE],
         }
     }
 
     fn inflate(&mut self, input: &mut Bytes) -> Result<Bytes> {
-        if self.complete {
-            if input.is_empty() {
-                return Ok(Bytes::new());
-            }
-            // A gzip stream may be several members, one after another.
-            self.member = Decompress::new_gzip(Self::WINDOW_BITS);
+        // More input would be another member: a gzip stream may have several.
+        if self.complete && input.is_empty() {
+            return Ok(Bytes::new());
         }
-        let (read, written) = (self.member.total_in(), self.member.total_out());
-        let status = self
-            .member
-            .decompress(input, &mut self.output, FlushDecompress::None)
+        let progress = self
+            .decoder
+            .decompress(input, &mut self.window, false)
             .map_err(|why| interrupted(format!("is damaged: {why}")))?;
-        self.complete = status == Status::StreamEnd;
-        input.advance((self.member.total_in() - read) as usize);
-        let length = (self.member.total_out() - written) as usize;
-        Ok(Bytes::copy_from_slice(&self.output[..length]))
+        let piece = Bytes::copy_from_slice(progress.output);
+        input.advance(progress.consumed);
+        self.complete = progress.done;
+        if progress.full {
+            self.decoder.make_room(&mut self.window);
+        }
+        Ok(piece)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::Compression;
+    use flate2::write::GzEncoder;
+
+    use super::*;
+
+    async fn inflated(zipped: &[u8], rng: &mut fastrand::Rng) -> Result<Vec<u8>> {
+        let size = rng.choice([3, 1_000, 1 << 20]).unwrap();
+        let pieces = Vec::from_iter(zipped.chunks(size).map(|it| Ok(Bytes::copy_from_slice(it))));
+        let headers = HeaderMap::from_iter([(CONTENT_ENCODING, "gzip".parse().unwrap())]);
+        let body = Body::new(
+            &headers,
+            futures::stream::iter(pieces).boxed(),
+            Duration::MAX,
+        );
+        body?.read_all(usize::MAX).await
+    }
+
+    #[tokio::test]
+    async fn members_of_any_size_inflate_whole_however_they_arrive_and_never_when_cut_short() {
+        for seed in 0..40 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let (mut text, mut zipped) = (Vec::new(), Vec::new());
+            for _ in 0..rng.usize(1..3) {
+                let length = rng
+                    .choice([0, 70, LARGEST_PIECE, 2 * LARGEST_PIECE + 9])
+                    .unwrap();
+                let word = Vec::from_iter((0..rng.usize(1..20_000)).map(|_| rng.u8(..16)));
+                let member = Vec::from_iter(word.into_iter().cycle().take(length));
+                let mut encoder = GzEncoder::new(&mut zipped, Compression::new(rng.u32(..3)));
+                encoder.write_all(&member).unwrap();
+                encoder.finish().unwrap();
+                text.extend(member);
+            }
+            assert!(inflated(&zipped, rng).await.unwrap() == text, "seed {seed}");
+            zipped.truncate(zipped.len() - rng.usize(1..20));
+            assert!(inflated(&zipped, rng).await.is_err(), "seed {seed}");
+        }
     }
 }

@@ -112,7 +112,7 @@ impl Ledger {
             return Ok(());
         };
         let ceiling = self.budget.ceiling(usage);
-        let percent = (self.budget.share * 1000.0).round() / 10.0;
+        let percent = (self.budget.share * 1e6).round() / 1e4;
         let (cause, hint) = if used >= ceiling {
             (
                 format!("which reaches the `api_budget` of {percent}%"),

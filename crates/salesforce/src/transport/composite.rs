@@ -15,7 +15,7 @@ use crate::{Client, Error, ErrorKind, Result};
 
 /// The REST guide's limits for one composite call.
 pub(crate) const MOST_SUBREQUESTS: usize = 25;
-pub(crate) const MOST_QUERIES: usize = 5;
+pub const MOST_QUERIES: usize = 5;
 /// The org takes about 16,000 bytes of URI and headers, and a token alone can take 2,000.
 const LONGEST_PATH: usize = 12_000;
 

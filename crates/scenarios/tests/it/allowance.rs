@@ -250,3 +250,19 @@ async fn chunked_and_monthly_loads_get_done_in_runs_of_a_few_calls() {
         world.assert_exact(THING).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_short_pages_of_long_text_are_forecast_and_send_fewer_rows_to_bulk() {
+    for (rows, jobs) in [(2_000, 0), (2_001, 1)] {
+        let notes = ["A__c", "B__c"].map(Field::long_text);
+        let (world, _) = world_of(thing().fields(notes), rows, Api::Auto);
+        let forecast = world.engine().await.plan(&[]).await.unwrap();
+        let before = world.org.stats().api_calls;
+
+        world.sync_one().await;
+
+        let made = world.org.stats();
+        assert_eq!((made.bulk_jobs, forecast.bulk_jobs), (jobs, jobs));
+        assert!((made.api_calls - before).abs_diff(forecast.api_calls) <= 3);
+    }
+}

@@ -1,5 +1,6 @@
 //! Loading again behind readers' backs, and meeting another org.
 
+use downpour_delta::object_store::ObjectStoreExt;
 use downpour_delta::testing::{Fault as StoreFault, Rule};
 use downpour_engine::{Api, Outcome, State};
 use downpour_scenarios::{World, hours};
@@ -171,4 +172,35 @@ async fn a_reload_is_no_way_round_the_guard_against_a_lost_permission() {
 
     assert!(report.outcome == Outcome::Failed && problem(&report).contains("--allow-mass-delete"));
     assert_eq!(world.table(THING).await.live_rows().count(), 2_000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rival_that_writes_on_in_a_discarded_reload_does_not_spoil_the_next() {
+    let (mut world, _) = things(3, Api::Rest);
+    world.backend.keep_to_files();
+    world.sync_one().await;
+    let log = "lake/_downpour/hidden/Thing__c.reload/0/_delta_log/00000000000000000001.json";
+    assert_eq!(resync(&world, false).await.outcome, Outcome::Complete);
+    // Its commit lands after the others have been deleted.
+    world.store.put(&log.into(), "".into()).await.unwrap();
+
+    assert_eq!(resync(&world, false).await.outcome, Outcome::Complete);
+
+    world.assert_exact(THING).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_derived_table_whose_hidden_rows_are_missing_is_left_alone_until_a_fresh_resync() {
+    let (mut world, ids) = things(3, Api::Rest);
+    world.settings.defaults.json = true;
+    world.sync_one().await;
+    world.org.hide(ids[0]);
+    let destination = world.destination();
+    destination.discard_hidden("Thing__c.rows").await.unwrap();
+
+    assert!(problem(&world.try_sync_one().await).contains("which is missing"));
+    assert_eq!(world.table(THING).await.rows.len(), 3);
+
+    assert_eq!(resync(&world, true).await.outcome, Outcome::Complete);
+    assert_eq!(world.table(THING).await.rows.len(), 2);
 }

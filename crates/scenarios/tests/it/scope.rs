@@ -310,3 +310,64 @@ async fn get_updated_asks_ahead_repeats_no_row_and_falls_back_to_soql() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn get_updated_loses_no_edit_to_a_row_that_is_then_archived() {
+    let (mut world, ids) = world_of(thing().field(Field::boolean("IsArchived")), 3, Api::Rest);
+    world.settings.defaults.reading.changes = FindChanges::Updated;
+    world.sync_one().await;
+    world.org.update(ids[0], [("Name", "Ada")]);
+    world.org.archive(ids[0]);
+
+    world.sync_one().await;
+
+    assert_eq!(world.table(THING).await.row(ids[0])["Name"], "Ada");
+}
+
+#[tokio::test(start_paused = true)]
+async fn get_updated_loses_no_edit_to_a_row_that_is_deleted_during_the_pass() {
+    let (mut world, ids) = things(3, Api::Rest);
+    world.settings.defaults.reading.changes = FindChanges::Updated;
+    world.sync_one().await;
+    let id = ids[0];
+    world.org.update(id, [("Name", "Ada")]);
+    world
+        .org
+        .before(On::endpoint(Endpoint::Updated), move |org| org.delete(id));
+
+    world.sync_one().await;
+
+    assert_eq!(world.table(THING).await.row(id)["Name"], "Ada");
+    world.assert_exact(THING).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_a_first_load_the_process_that_commits_first_fixes_the_start() {
+    let (mut world, _) = things(0, Api::Rest);
+    world.settings.defaults.scope.initial_load = false;
+    world.org.configure(|org| org.latency = seconds(5));
+    let (first, second) = (
+        world.process().await.unwrap(),
+        world.process().await.unwrap(),
+    );
+    let later = async {
+        world.wait(seconds(3)).await;
+        second.engine.sync(&[], false).await
+    };
+    let inserts = async {
+        world.wait(seconds(6)).await;
+        let between_the_starts = world.org.insert(THING, [("Name", "Ada")]);
+        world.wait(seconds(3)).await;
+        [
+            between_the_starts,
+            world.org.insert(THING, [("Name", "Bo")]),
+        ]
+    };
+
+    let (first, second, ids) = tokio::join!(first.engine.sync(&[], false), later, inserts);
+
+    for run in [first, second] {
+        assert_eq!(run.unwrap().objects[0].outcome, Outcome::Complete);
+    }
+    assert_eq!(live_ids(&world).await, ids.into());
+}

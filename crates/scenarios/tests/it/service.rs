@@ -355,3 +355,49 @@ async fn verify_repair_and_resync_are_done_on_request_and_schema_changes_are_kep
     let [change] = world.status(THING).await.schema_changes.try_into().unwrap();
     assert!(change.change.starts_with("`New__c` is new"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_crowd_of_small_first_loads_holds_up_no_other_objects_changes() {
+    let mut world = world_of_objects(&[THING], 3);
+    world.settings.defaults.schedule = Schedule::Every(seconds(5));
+    small_pages(&world, 2);
+    world
+        .org
+        .configure(|org| org.latency = Duration::from_millis(300));
+    let service = Service::start(&world, None).await;
+    world.wait(minutes(1)).await;
+    for name in (0..60).map(|n| format!("Small{n}__c")) {
+        world
+            .org
+            .add_object(Object::new(&name).field(Field::text("Name")));
+        world.org.generate(&name, 60);
+    }
+    world.wait(seconds(30)).await;
+
+    edit(&world, THING);
+    world.wait(seconds(12)).await;
+
+    world.assert_exact(THING).await;
+    assert_eq!(service.passes("Small9__c"), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resync_that_is_asked_for_during_an_outage_is_made_after_it() {
+    let world = world_of_objects(&[THING], 3);
+    let service = Service::start(&world, None).await;
+    world.wait(hours(1)).await;
+    world
+        .org
+        .update_silently(world.org.ids(THING)[0], [("Name", "Ada")]);
+    world
+        .store
+        .inject(downpour_delta::testing::Rule::new(StoreFault::Die));
+
+    service.scheduler.ask(THING, Ask::Resync);
+    world.wait(minutes(10)).await;
+    assert!(service.table(THING).totals.failures < 20);
+    world.store.heal();
+    world.wait(minutes(6)).await;
+
+    world.assert_exact(THING).await;
+}

@@ -5,7 +5,7 @@ use downpour_delta::testing::{Fault as StoreFault, Rule};
 use downpour_destination::ColumnType;
 use downpour_engine::{AddedColumn, OnAdded, Side, Trim};
 use downpour_salesforce::Secret;
-use downpour_scenarios::{World, days, hours};
+use downpour_scenarios::{World, days, hours, minutes};
 use downpour_simulator::{FieldType, Formula, On, Value, values};
 
 use crate::*;
@@ -437,4 +437,64 @@ async fn files_count_against_the_budget_and_none_is_fetched_over_and_over() {
                 .zip(0..)
                 .all(|(id, n)| table.row(id)["Body"] == Value::from(vec![n as u8]))
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_a_late_commit_replaces_under_the_same_stamp_is_downloaded_again() {
+    let (world, _) = with_files();
+    let id = world.org.insert(THING, [("Body", vec![1_u8])]);
+    let late = world.org.begin_update(id, [("Body", vec![2_u8])]);
+    for _ in 0..2 {
+        world.wait(hours(1)).await;
+        world.sync_one().await;
+    }
+    late.commit();
+
+    world.sync_one().await;
+
+    assert_eq!(
+        world.table(THING).await.row(id)["Body"],
+        Value::from(vec![2])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repair_downloads_the_file_of_a_row_that_differs() {
+    let (world, [id, ..]) = with_files();
+    world.sync_one().await;
+    world
+        .org
+        .update_silently(id, [("Name", Value::from("Ada")), ("Body", vec![2].into())]);
+
+    world.verify(THING, Depth::Values, true).await;
+
+    assert_eq!(
+        world.table(THING).await.row(id)["Body"],
+        Value::from(vec![2])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_is_out_of_sight_for_a_moment_is_not_stored_as_null() {
+    for hides_object in [true, false] {
+        let (world, [id, ..]) = with_files();
+        world.org.before(
+            On::endpoint(Endpoint::Blob),
+            move |org| match hides_object {
+                true => org.hide_object(THING),
+                false => org.hide(id),
+            },
+        );
+        world.try_sync_one().await;
+        match hides_object {
+            true => world.org.show_object(THING),
+            false => world.org.show(id),
+        }
+        world.wait(days(1) + minutes(1)).await;
+
+        world.sync_one().await;
+
+        let table = world.table(THING).await;
+        assert_eq!(table.row(id)["Body"], Value::from(vec![0, 255, 7]));
+    }
 }

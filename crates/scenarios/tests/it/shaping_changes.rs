@@ -1,6 +1,7 @@
 //! Changes of settings that meet rows a load leaves out, or work that was cut short.
 
 use downpour_delta::testing::{Fault as StoreFault, Rule};
+use downpour_destination::ColumnType;
 use downpour_salesforce::Secret;
 use downpour_simulator::Value;
 
@@ -83,6 +84,85 @@ async fn a_history_that_has_missed_a_hash_catches_up_after_its_key_has_gone() {
         world.sync_one().await;
 
         world.assert_exact(THING).await;
+        assert_verified(&world).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hashes_of_a_field_that_has_gone_do_not_outlive_their_key_or_their_rule() {
+    for keeps_rule in [true, false] {
+        let (mut world, ids) = things(3, Api::Rest);
+        world.org.update(ids[0], [("Name", "Ada")]);
+        hash(&mut world, &["Name"]);
+        world.sync_one().await;
+        world.org.drop_field(THING, "Name");
+        world.sync_one().await;
+        assert!(!world.table(THING).await.row(ids[0])["Name"].is_null());
+        match keeps_rule {
+            true => world.settings.defaults.shaping.hash_key = Some(Secret::new("another")),
+            false => hash(&mut world, &[]),
+        }
+
+        world.sync_one().await;
+
+        assert_eq!(world.table(THING).await.row(ids[0])["Name"], Value::Null);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_row_that_the_org_has_lost_is_spelled_like_the_others_after_a_change_of_types() {
+    let (mut world, _) = things(0, Api::Rest);
+    let ids = [96, 96].map(|price| world.org.insert(THING, [("Price__c", price)]));
+    world.settings.defaults.shaping.types = vec![("Price__c".into(), ColumnType::Double)];
+    world.sync_one().await;
+    world.org.hide(ids[0]);
+    world.settings.defaults.shaping.types = vec![("Price__c".into(), ColumnType::Text)];
+
+    world.sync_one().await;
+
+    let table = world.table(THING).await;
+    assert_eq!(
+        ids.map(|id| table.row(id)["Price__c"].as_str()),
+        [Some("96"); 2]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn rows_that_lost_under_a_key_appear_when_it_is_taken_out() {
+    let (mut world, _) = things(0, Api::Rest);
+    for _ in 0..3 {
+        world.org.insert(THING, [("Name", "Ada")]);
+    }
+    (world.settings.defaults.key, world.settings.defaults.json) = (names(&["Name"]), true);
+    world.sync_one().await;
+    assert_eq!(world.table(THING).await.rows.len(), 1);
+    world.settings.defaults.key.clear();
+
+    world.sync_one().await;
+
+    assert_eq!(world.table(THING).await.rows.len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_derived_table_that_has_missed_a_setting_and_its_undoing_follows_the_tracked_rows() {
+    for commits in 0..6 {
+        let (mut world, ids) = things(3, Api::Rest);
+        world.org.update(ids[0], [("Name", "Ada")]);
+        world.settings.defaults.json = true;
+        world.sync_one().await;
+        world.org.hide(ids[0]);
+        world.wait(downpour_scenarios::days(1)).await;
+        world.sync_one().await;
+        hash(&mut world, &["Name"]);
+        let process = world.process().await.unwrap();
+        process
+            .store
+            .inject(Rule::at_commit(StoreFault::DieAfter).after(commits));
+        let _ = process.engine.sync(&[], false).await;
+        hash(&mut world, &[]);
+
+        world.sync_one().await;
+
         assert_verified(&world).await;
     }
 }

@@ -167,14 +167,19 @@ impl Org {
         self.state().db.activity(changes, true)
     }
 
-    /// Keeps up [`activity`](Self::activity) at a steady rate until the future is dropped.
-    pub async fn keep_active(&self, changes_per_minute: u32) {
+    /// Keeps up an [`activity`](Self::activity) at a steady rate until the future is dropped.
+    pub async fn keep_active(
+        &self,
+        activity: fn(&Self, usize) -> Vec<Change>,
+        changes_per_minute: u32,
+    ) {
         let mut seconds = tokio::time::interval(Duration::from_secs(1));
+        seconds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let mut sixtieths = 0;
         loop {
             seconds.tick().await;
             sixtieths += changes_per_minute as usize;
-            self.activity(sixtieths / 60);
+            activity(self, sixtieths / 60);
             sixtieths %= 60;
         }
     }

@@ -248,11 +248,6 @@ impl Field {
         self.kind
     }
 
-    /// Whether describe says `calculated`.
-    pub fn is_calculated(&self) -> bool {
-        self.calculated
-    }
-
     pub(crate) fn is_custom(&self) -> bool {
         self.name.contains("__")
     }

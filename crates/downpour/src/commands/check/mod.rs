@@ -166,6 +166,11 @@ impl Report {
         );
         match Exit::of_all(self.objects.iter().map(|object| object.outcome)) {
             Exit::Success => self.add("objects", Ok(message)),
+            Exit::Later => {
+                let message = "the API budget ran out before all objects were checked";
+                let hint = "check again later, or raise `api_budget` or `max_calls`";
+                self.add("objects", Err(Failure::new(Exit::Later, message, hint)));
+            }
             exit => {
                 let failed = self
                     .objects

@@ -88,11 +88,19 @@ pub async fn run(
 }
 
 fn format(flags: &Export, path: Option<&Path>, output: Output) -> Result<FileFormat> {
-    let by_extension = || FileFormat::from_str(path?.extension()?.to_str()?, true).ok();
-    let format = flags
-        .format
-        .or_else(by_extension)
-        .unwrap_or(FileFormat::Csv);
+    const OTHER_FORMATS: [&str; 8] = ["gz", "json", "ndjson", "tsv", "xls", "xlsx", "xml", "zip"];
+    let extension = path.and_then(Path::extension).unwrap_or_default();
+    let extension = extension.to_string_lossy().to_lowercase();
+    let format = match flags.format.or(FileFormat::from_str(&extension, true).ok()) {
+        Some(format) => format,
+        None if OTHER_FORMATS.contains(&extension.as_str()) => {
+            return Err(Failure::usage(
+                format!("`.{extension}` is not a format that `export` writes"),
+                "end the name in .csv, .jsonl, .parquet or .avro, or choose one with --format",
+            ));
+        }
+        None => FileFormat::Csv,
+    };
     let is_binary = matches!(format, FileFormat::Parquet | FileFormat::Avro);
     if is_binary && path.is_none() && (output.json || io::stdout().is_terminal()) {
         return Err(Failure::usage(

@@ -95,6 +95,11 @@ fn a_wrong_first_config_exits_2_and_touches_nothing() {
     for (more, cause) in [
         ("[objects.Acount]", "did you mean `Account`"),
         ("[defaults]\nschedule = '61 * * * *'", "cron has minute"),
+        ("[defaults]\nschedule = '0 0 2 ? * 2'", "as in MON"),
+        (
+            "[defaults]\nschedule = '0 0 2 * * ? 2020'",
+            "no date to come",
+        ),
         ("[defaults]\nschedule = '0s'", "at least"),
         ("[defaults]\nschedule = 'hourly'", "or a cron expression"),
         ("[service]\ntoken = { env = 'UNSET' }", "UNSET"),
@@ -156,6 +161,13 @@ fn a_reload_takes_a_good_config_and_keeps_the_old_one_when_the_new_is_wrong() {
     }
 
     // No signal this time.
+    std::fs::remove_file(world.path("downpour.toml")).unwrap();
+    service.wait_for(|overview| {
+        !overview["config_problem"]["message"]
+            .to_string()
+            .contains("login")
+    });
+    service.ask("GET /metrics").says("downpour_config_ok 0");
     world.write("downpour.toml", &good.replace("'Account'", "'Contact'"));
     service.wait_for_rows("Contact", 0);
     let overview = service.wait_for(|overview| overview["config_problem"].is_null());
@@ -212,4 +224,44 @@ fn the_demo_serves_a_living_org_and_runs_again_after_an_edit() {
 
     Service::start(&desk, "demo --serve").stop();
     assert!(!desk.path("downpour-demo/Specimen__c").exists());
+}
+
+#[test]
+fn a_name_that_the_org_has_lost_meanwhile_does_not_stop_a_new_login() {
+    let world = World::new();
+    world.configure("[defaults]\nschedule = '1s'");
+    world.edit_config("['*']", "['*', '!Contact']");
+    let service = Service::start(&world, "run");
+    service.wait_for_rows("Account", 0);
+    world.org.hide_object("Contact");
+    let refusal = Fault::error(400, "invalid_grant", "inactive user");
+    world
+        .org
+        .inject(refusal, On::endpoint(Endpoint::Token).always());
+    world.org.expire_tokens();
+    service.wait_for(|overview| overview["connection_problem"].is_object());
+
+    world.org.clear_faults();
+    world.account("Acme");
+
+    service.wait_for_rows("Account", 1);
+}
+
+#[test]
+fn it_starts_with_no_object_and_takes_those_that_are_chosen_in_the_console() {
+    let world = World::new();
+    world.edit_config("['*']", "[]");
+    world.account("Acme");
+    world
+        .run("run --for 1s --listen 0")
+        .exits(2)
+        .says("selects no object");
+    let service = Service::start(&world, "run");
+    service.wait_for(|overview| overview["org_id"].is_string());
+
+    let revision = &service.ask("GET /api/config").json()["revision"];
+    let patch = serde_json::json!({ "revision": revision, "rules": ["Account"] });
+    service.send("POST /api/draft/save", &patch).is(200);
+
+    service.wait_for_rows("Account", 1);
 }

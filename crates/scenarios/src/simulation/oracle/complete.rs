@@ -47,8 +47,9 @@ pub struct Promise<'a> {
     pub errors: Option<&'a Contents>,
     pub chronicle: &'a Chronicle,
     pub lens: Lens<'a>,
-    /// Columns of fields that are gone may be there.
-    pub may_keep_columns: bool,
+    /// No pass has been made, so columns of fields that are gone may be there, and so may flagged
+    /// rows that the org has since purged.
+    pub may_keep_leftovers: bool,
     pub due: Due,
 }
 
@@ -58,7 +59,7 @@ impl Promise<'_> {
         for (field, (shown, since)) in &self.chronicle.fields {
             let is_there = columns.contains(&field.as_str());
             let may_stay =
-                self.may_keep_columns || self.lens.settings().drift.dropped == OnDropped::Keep;
+                self.may_keep_leftovers || self.lens.settings().drift.dropped == OnDropped::Keep;
             if self.lens.excludes(field) {
                 ensure!(!is_there, "the column {field} is excluded");
                 continue;
@@ -88,7 +89,7 @@ impl Promise<'_> {
         };
         ensure!(
             self.lens.settings().mode != Mode::Replace
-                || row.is_none()
+                || row.is_none_or(|row| self.may_keep_leftovers && !is_live(row))
                 || allowed.iter().any(|it| it.record.is_some()),
             "{id} has outlived a pass that replaces all rows"
         );
@@ -163,18 +164,23 @@ impl Promise<'_> {
     }
 
     /// The latest edit, and the latest edit or delete, that the pass could see. No API shows an
-    /// edit to a row that has since left the user's sight.
+    /// edit to a row that has since left the user's sight. Nor are stamps past `end` asked for, so
+    /// a delete that moves one there has only the delete log to show it.
     fn last_signs(&self, versions: &[Version]) -> (Moment, Moment) {
         let (mut edited, mut signed, mut is_logged) = (0, 0, false);
         for version in versions {
             let is_due = version.from <= self.due.signed;
             is_logged &= version.live().is_none();
+            let is_gone = version
+                .record
+                .as_ref()
+                .is_none_or(|record| record.deleted && self.lens.reach(record) == Reach::PastEnd);
             match version.sign {
                 Sign::DeleteLog if is_due => (signed, is_logged) = (version.from, true),
-                Sign::Stamp | Sign::SameStamp if is_due => {
+                Sign::Stamp | Sign::SameStamp if is_due && !is_gone => {
                     (edited, signed) = (version.from, version.from);
                 }
-                _ if version.record.is_none() && !is_logged => (edited, signed) = (0, 0),
+                _ if is_gone && !is_logged => (edited, signed) = (0, 0),
                 _ => {}
             }
         }

@@ -95,8 +95,15 @@ impl<'a> Lens<'a> {
         truth.is_some_and(|truth| self.shaped(field, truth) == *stored)
     }
 
+    /// A text field that becomes a number after its describe is read as text, in the org's spelling
+    /// of a number, and a hash of that cannot be converted.
     pub fn is_alike(&self, field: &str, truth: &Value, stored: &Value) -> bool {
+        let as_sent = truth
+            .as_number()
+            .map(|number| Value::from(format!("{number}.0")));
         is_alike(&self.shaped(field, truth), stored)
+            || as_sent
+                .is_some_and(|text| self.hashes(field) && self.shaped(field, &text) == *stored)
     }
 
     /// For a version that the org could not give again: trimming and hashing cannot be undone.

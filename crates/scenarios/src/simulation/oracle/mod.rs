@@ -269,8 +269,8 @@ impl Oracle {
             if finds_nothing && depth == Depth::Values {
                 self.story.count("checked: verify that finds nothing");
                 let equal = Promise {
-                    // It compares fields, and says nothing of columns that are left over.
-                    may_keep_columns: true,
+                    // It compares what the org has, and says nothing of what is left over.
+                    may_keep_leftovers: true,
                     ..promise(people, seen, Due::everything(start.moment))?
                 };
                 let missed = |why| format!("verify finds nothing, yet {why}");
@@ -287,7 +287,7 @@ fn promise<'a>(people: &'a People, seen: &'a Seen, due: Due) -> Result<Promise<'
         errors: seen.table(Part::Errors),
         chronicle: &people.annals.objects[&seen.kind],
         lens: seen.lens(),
-        may_keep_columns: false,
+        may_keep_leftovers: false,
         due,
     })
 }

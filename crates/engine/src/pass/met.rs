@@ -7,8 +7,8 @@ use downpour_destination::{Column, ColumnType, Definition, Destination, ID_COLUM
 use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 
-use super::steps::IDS_A_SEARCH;
 use crate::Result;
+use crate::compare::IDS_A_SEARCH;
 use crate::decode::{flags, id_array};
 use crate::id_set::IdSet;
 use crate::schema::Values;
@@ -16,7 +16,7 @@ use crate::schema::Values;
 const UNSETTLED: &str = "unsettled";
 
 #[derive(Default)]
-pub(super) struct Listing {
+pub(super) struct Met {
     /// Every row that the org listed.
     pub listed: IdSet,
     /// Those of them that must be read whole.
@@ -27,7 +27,7 @@ fn name_of(table: &str) -> String {
     format!("{table}.sweep")
 }
 
-impl Listing {
+impl Met {
     /// Gives the revision by which [`load`](Self::load) knows it.
     pub async fn save(self, destination: &dyn Destination, table: &str) -> Result<u64> {
         let columns = vec![

@@ -1,0 +1,293 @@
+//! Finds the settings that do not suit an object, before anything is written.
+
+use downpour_salesforce::{Client, Describe, ObjectSummary, Query};
+use futures::{StreamExt, stream};
+
+use super::prepare::{Prepared, TABLES_OPENED_AT_ONCE};
+use super::{Pass, Tables, tables};
+use crate::checkpoint::Reload;
+use crate::derived::Form;
+use crate::fetch::Span;
+use crate::schema::{Evolution, Shaper, Source, Unmatched, unmatched};
+use crate::selection::Target;
+use crate::{Error, ObjectSettings, Result, Standing};
+
+/// An object whose settings suit it.
+pub(super) struct Vetted {
+    pub describe: Describe,
+    pub evolution: Evolution,
+    pub reload: Option<Reload>,
+    /// Inherited names that match none of its fields.
+    unmatched: Vec<Unmatched>,
+    /// Tries a `where` that the org has not yet accepted.
+    trial: Option<Query>,
+}
+
+impl Pass {
+    /// Fails if the settings do not suit the org. Writes nothing.
+    pub async fn standings(&self, targets: Vec<Target>) -> Result<Vec<Standing>> {
+        let vetted = self.vet_all(&self.engine.client, targets, None).await?;
+        let standing = |object: Prepared<Vetted>| match object.plan {
+            Err(error @ Error::Org(_)) if error.may_pass() => Err(error),
+            _ => Ok(Standing::of(&object.target, object.tables.as_ref())),
+        };
+        vetted.into_iter().map(standing).collect()
+    }
+
+    pub(super) async fn vet_all(
+        &self,
+        client: &Client,
+        targets: Vec<Target>,
+        asked: Option<Reload>,
+    ) -> Result<Vec<Prepared<Vetted>>> {
+        let opening: Vec<_> = targets
+            .into_iter()
+            .map(|target| self.open(target, asked))
+            .collect();
+        let mut opened: Vec<_> = stream::iter(opening)
+            .buffered(TABLES_OPENED_AT_ONCE)
+            .collect()
+            .await;
+        self.keep_orgs_apart(&mut opened);
+
+        let names: Vec<_> = opened
+            .iter()
+            .filter(|object| object.plan.is_ok())
+            .map(|object| object.target.object.clone())
+            .collect();
+        let mut describes = self
+            .engine
+            .unless_cancelled(client.describe_each(&names))
+            .await?
+            .into_iter();
+        let mut vet = |(), target: &Target, tables: &Tables| {
+            self.vet(target, tables, describes.next().expect("one each")?, asked)
+        };
+        let mut vetted: Vec<_> = opened
+            .into_iter()
+            .map(|object| object.and_then(&mut vet))
+            .collect();
+        self.engine
+            .unless_cancelled(try_filters(client, &mut vetted))
+            .await?;
+        if !self.request.is_vetted {
+            self.refuse_wrong_settings(&mut vetted)?;
+            self.engine
+                .unless_cancelled(self.refuse_idle_names(client, &vetted))
+                .await??;
+        }
+        Ok(vetted)
+    }
+
+    async fn open(&self, mut target: Target, asked: Option<Reload>) -> Prepared<()> {
+        let (tables, plan) = match Tables::open(&self.engine, &target).await {
+            Err(error) => (None, Err(error)),
+            Ok(tables) => {
+                let saved = tables.main.checkpoint().map(|saved| &saved.shape.scope);
+                // Not the target's own: an earlier attempt may have fixed a start that a rival's
+                // first commit has since overruled.
+                let scope = &self.engine.settings.of(target.object.as_str()).scope;
+                target.settings.scope = scope.fixed(saved, self.catalog.server_time);
+                let verdict = target
+                    .ensure_queryable()
+                    .and_then(|()| tables.ensure_usable(&self.engine, &target, asked));
+                (Some(tables), verdict)
+            }
+        };
+        Prepared {
+            target,
+            tables,
+            plan,
+        }
+    }
+
+    /// While some tables hold another org's rows, new ones must not appear beside them.
+    fn keep_orgs_apart(&self, opened: &mut [Prepared<()>]) {
+        let org_id = self.engine.client.org_id();
+        let refused = opened.iter().filter(|object| object.plan.is_err());
+        let Some(other) = refused
+            .filter_map(|object| object.tables.as_ref())
+            .find_map(|tables| tables.other_org(org_id))
+        else {
+            return;
+        };
+        for object in opened {
+            if object.plan.is_ok()
+                && object
+                    .tables
+                    .as_ref()
+                    .is_some_and(|tables| tables.main.committed().is_none())
+            {
+                object.plan = Err(tables::org_mismatch(
+                    "the other tables hold",
+                    &other,
+                    org_id,
+                ));
+            }
+        }
+    }
+
+    fn vet(
+        &self,
+        target: &Target,
+        tables: &Tables,
+        describe: Describe,
+        asked: Option<Reload>,
+    ) -> Result<Vetted> {
+        let (settings, saved) = (
+            &target.settings,
+            tables.main.committed().map(|saved| &saved.shape),
+        );
+        let has_drifted = saved.is_some_and(|shape| shape.has_drifted(&describe));
+        self.try_settings(settings, tables, describe, asked)
+            .map_err(|error| match error {
+                // The config may be as it always was, so this must not stop the other objects.
+                Error::Config { message, hint } if has_drifted => {
+                    Error::NeedsOperator { message, hint }
+                }
+                error => error,
+            })
+    }
+
+    fn try_settings(
+        &self,
+        settings: &ObjectSettings,
+        tables: &Tables,
+        describe: Describe,
+        asked: Option<Reload>,
+    ) -> Result<Vetted> {
+        let saved = tables.main.committed().map(|saved| &saved.shape);
+        settings
+            .check()
+            .map_err(|conflict| Error::config(conflict.message, conflict.hint))?;
+        let unmatched = unmatched(&describe, saved, settings, &self.engine.settings.defaults);
+        if let Some(own) = unmatched.iter().find(|name| !name.is_inherited) {
+            return Err(own.error(
+                &format!("{} has no such field", describe.name),
+                [&describe].into_iter(),
+            ));
+        }
+        let reload = tables.reload(asked);
+        let evolution = tables.evolution(&describe, settings, reload)?;
+        let shape = &evolution.shape;
+        Shaper::new(shape, settings)?;
+        shape.partition_by(settings)?;
+        Form::wanted(shape, settings)?;
+        let source = Source::new(&describe, shape, settings)?;
+        let is_filter_new = shape.scope.filter.is_some()
+            && saved.is_none_or(|saved| saved.scope.filter != shape.scope.filter);
+        let automatic = Reload {
+            fresh: false,
+            is_asked: false,
+        };
+        Ok(Vetted {
+            trial: is_filter_new.then(|| Query {
+                limit: Some(1),
+                ..Span::everything().query(&source, &source.whole.id_only())
+            }),
+            reload: reload.or(evolution.reload.then_some(automatic)),
+            describe,
+            evolution,
+            unmatched,
+        })
+    }
+
+    /// Defaults need not suit every object that a mask matches, but they must suit one.
+    fn refuse_wrong_settings(&self, vetted: &mut [Prepared<Vetted>]) -> Result<()> {
+        let suits_none = vetted.iter().all(|object| object.plan.is_err());
+        let is_wrong = |object: &&mut Prepared<Vetted>| {
+            let has_own = self
+                .engine
+                .settings
+                .own(object.target.object.as_str())
+                .is_some();
+            object.plan.as_ref().is_err_and(|error| {
+                matches!(error, Error::Config { .. }) && (has_own || suits_none)
+            })
+        };
+        match vetted.iter_mut().find(is_wrong) {
+            Some(object) => std::mem::replace(&mut object.plan, Err(Error::Interrupted)).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// A field name in the defaults must match in some selected object. Where this pass leaves some
+    /// out, they are asked about only before a table's first rows are written.
+    async fn refuse_idle_names(&self, client: &Client, vetted: &[Prepared<Vetted>]) -> Result<()> {
+        let suited: Vec<&Vetted> = vetted
+            .iter()
+            .filter_map(|object| object.plan.as_ref().ok())
+            .collect();
+        let is_idle = |name: &&Unmatched| suited.iter().all(|other| other.unmatched.contains(name));
+        let idle: Vec<&Unmatched> = suited
+            .iter()
+            .take(1)
+            .flat_map(|first| &first.unmatched)
+            .filter(is_idle)
+            .collect();
+        if idle.is_empty() {
+            return Ok(());
+        }
+        let is_other = |object: &&ObjectSummary| {
+            object.queryable
+                && self.engine.settings.selects(object.name.as_str())
+                && suited.iter().all(|own| own.describe.name != object.name)
+        };
+        let others: Vec<_> = self
+            .catalog
+            .objects
+            .iter()
+            .filter(is_other)
+            .map(|object| object.name.clone())
+            .collect();
+        let is_new = |object: &Prepared<Vetted>| {
+            object.plan.is_ok()
+                && object
+                    .tables
+                    .as_ref()
+                    .is_some_and(|tables| tables.main.committed().is_none())
+        };
+        if !others.is_empty() && !vetted.iter().any(is_new) {
+            return Ok(());
+        }
+        let others = client.describe_each(&others).await;
+        let is_nowhere = |name: &&Unmatched| {
+            others.iter().all(|other| {
+                other
+                    .as_ref()
+                    .is_ok_and(|other| other.field(&name.name).is_none())
+            })
+        };
+        let describes = suited
+            .iter()
+            .map(|object| &object.describe)
+            .chain(others.iter().flatten());
+        idle.into_iter().find(is_nowhere).map_or(Ok(()), |name| {
+            Err(name.error("no selected object has such a field", describes))
+        })
+    }
+}
+
+async fn try_filters(client: &Client, vetted: &mut [Prepared<Vetted>]) {
+    let trial = |object: &Prepared<Vetted>| object.plan.as_ref().ok()?.trial.clone();
+    let trials: Vec<Query> = vetted.iter().filter_map(trial).collect();
+    let answers = client.query_each(&trials).await;
+    for (object, answer) in vetted
+        .iter_mut()
+        .filter(|object| trial(object).is_some())
+        .zip(answers)
+    {
+        if let Err(error) = answer
+            && error.kind().is_about_soql()
+        {
+            let message = format!(
+                "the org does not accept the `where` of {}: {error}",
+                object.target.object
+            );
+            object.plan = Err(Error::config(
+                message,
+                "correct it: it is a SOQL condition, such as `Type = 'Customer'`",
+            ));
+        }
+    }
+}
