@@ -4,6 +4,7 @@ mod derive;
 mod met;
 mod object;
 mod prepare;
+mod saves;
 mod steps;
 mod survey;
 mod swap;

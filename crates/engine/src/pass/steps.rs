@@ -1,16 +1,15 @@
 //! Runs a plan's steps against one table.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use chrono::TimeDelta;
 use downpour_salesforce::RecordId;
 use foldhash::HashSet;
 use futures::TryStreamExt;
-use tokio::time::Instant;
 
 use super::Pass;
 use super::derive::Moment;
+use super::saves::Saves;
 use crate::compare::IDS_A_SEARCH;
 use crate::fetch::{Fetcher, IDS_A_QUERY, Piece, Purpose, Read, Reading};
 use crate::id_set::IdSet;
@@ -20,10 +19,6 @@ use crate::schema::{Shape, Values};
 use crate::selection::Target;
 use crate::write::{Trust, Writer, all_rows};
 use crate::{Activity, Error, Event, Result, Rows};
-
-/// A read by REST is saved after this many rows or this long, whichever comes first.
-const ROWS_A_SAVE: usize = 20_000;
-const TIME_A_SAVE: Duration = Duration::from_secs(10);
 
 /// A table that does not change gets a commit this often, so that its own checkpoint is never far
 /// behind the one in its note.
@@ -148,7 +143,7 @@ impl Steps<'_> {
             settled_before: None,
             refreshes: false,
         };
-        let (mut unsettled, mut saved) = (IdSet::default(), Instant::now());
+        let (mut unsettled, mut saves) = (IdSet::default(), Saves::new());
         while let Some(piece) = reading.next().await? {
             match piece {
                 Piece::Notice(notice) => self.notices.push(notice),
@@ -161,12 +156,16 @@ impl Steps<'_> {
                     self.progress(count);
                 }
                 Piece::Mark(read) => {
-                    if self.take_mark(read, saved) {
-                        self.writer.save().await?;
-                        self.derive().await?;
-                        saved = Instant::now();
-                    }
+                    let before = self.writer.checkpoint.read.replace(read.clone());
+                    let before = before.expect("it was set above");
+                    saves.mark(&before, &read, self.writer.staged_rows());
+                    self.writer.slice = before.slice_that_moved(&read).or(self.writer.slice.take());
                 }
+            }
+            if saves.is_due(self.writer.staged_rows()) {
+                self.writer.save().await?;
+                self.derive().await?;
+                saves = Saves::new();
             }
         }
         self.read_again(unsettled).await?;
@@ -177,25 +176,6 @@ impl Steps<'_> {
         }
         (self.writer.checkpoint.read, self.writer.slice) = (None, None);
         Ok(())
-    }
-
-    /// Says whether to save now. A job, each of its pages and each of the user's slices are saved at
-    /// once. The end of any other read is saved with what follows.
-    fn take_mark(&mut self, read: Read, saved: Instant) -> bool {
-        let before = self.writer.checkpoint.read.take();
-        let slice = before
-            .as_ref()
-            .and_then(|before| before.slice_that_moved(&read));
-        let has_slice_ended =
-            slice.is_some() && before.is_some_and(|before| read.slices.len() < before.slices.len());
-        let is_due = read.is_by_bulk()
-            || self.writer.staged_rows() >= ROWS_A_SAVE
-            || saved.elapsed() >= TIME_A_SAVE;
-        let is_due = (is_due && !read.slices.is_empty())
-            || (has_slice_ended && self.writer.staged_rows() > 0);
-        self.writer.slice = slice.or(self.writer.slice.take());
-        self.writer.checkpoint.read = Some(read);
-        is_due
     }
 
     async fn derive(&mut self) -> Result<()> {

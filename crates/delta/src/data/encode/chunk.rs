@@ -24,8 +24,6 @@ use super::runs;
 /// Snappy looks back no further than this, so larger pages would be no smaller on disk.
 const PAGE_BYTES: usize = 64 << 10;
 const PAGE_ROWS: usize = 2048;
-/// Every read of a few rows decodes the whole dictionary.
-const DICTIONARY_BYTES: usize = 128 << 10;
 /// Fewer values than this say nothing of those to come.
 const LEAST_SAMPLE: usize = 256;
 
@@ -118,13 +116,15 @@ impl Chunk {
     /// Says whether the dictionary still pays: it is small, and a tenth of the values are repeats.
     fn look_up(&mut self, values: &[u8], positions: &mut Vec<u32>) -> bool {
         positions.clear();
-        for value in plain::values(values, &self.leaf) {
-            if self.dictionary.values.len() + value.len() > DICTIONARY_BYTES {
-                return false;
-            }
-            positions.push(self.dictionary.position_of(value));
-        }
-        self.values < LEAST_SAMPLE || self.dictionary.len() * 10 <= self.values * 9
+        let dictionary = &mut self.dictionary;
+        // With a width that is known when compiling, hashing and comparing take no call.
+        let fits = match plain::width(&self.leaf) {
+            Some(4) => dictionary.look_up(values.as_chunks::<4>().0.iter(), positions),
+            Some(8) => dictionary.look_up(values.as_chunks::<8>().0.iter(), positions),
+            Some(16) => dictionary.look_up(values.as_chunks::<16>().0.iter(), positions),
+            _ => dictionary.look_up(plain::values(values, &self.leaf), positions),
+        };
+        fits && (self.values < LEAST_SAMPLE || dictionary.len() * 10 <= self.values * 9)
     }
 
     fn note_bounds(&mut self, values: &[u8]) {

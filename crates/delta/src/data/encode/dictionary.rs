@@ -5,6 +5,9 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+/// Every read of a few rows decodes the whole dictionary.
+const MOST_BYTES: usize = 128 << 10;
+
 #[derive(Default)]
 pub struct Dictionary {
     /// In the plain encoding.
@@ -25,26 +28,47 @@ impl Dictionary {
         self.entries.len()
     }
 
-    /// Adds the value if it is new.
-    #[inline]
-    pub fn position_of(&mut self, value: &[u8]) -> u32 {
-        let hash = |value: &[u8]| {
-            let mut hasher = self.seed.build_hasher();
-            hasher.write(value);
-            hasher.finish()
-        };
-        let held = |entry: &Entry| &self.values[entry.start as usize..entry.end as usize];
-        if let Some(entry) = self.entries.find(hash(value), |entry| held(entry) == value) {
-            return entry.position;
+    /// Adds the values that are new. Gives up, with `false`, if they do not fit.
+    pub fn look_up(
+        &mut self,
+        values: impl Iterator<Item = impl AsRef<[u8]>>,
+        positions: &mut Vec<u32>,
+    ) -> bool {
+        for value in values {
+            let is_it = |entry: &Entry| entry.within(&self.values) == value.as_ref();
+            let value = value.as_ref();
+            match self.entries.find(hash(&self.seed, value), is_it) {
+                Some(entry) => positions.push(entry.position),
+                None if self.values.len() + value.len() > MOST_BYTES => return false,
+                None => positions.push(self.add(value)),
+            }
         }
+        true
+    }
+
+    fn add(&mut self, value: &[u8]) -> u32 {
         let entry = Entry {
             position: self.entries.len() as u32,
             start: self.values.len() as u32,
             end: (self.values.len() + value.len()) as u32,
         };
-        self.entries
-            .insert_unique(hash(value), entry, |entry| hash(held(entry)));
         self.values.extend_from_slice(value);
+        let hash_of = |entry: &Entry| hash(&self.seed, entry.within(&self.values));
+        self.entries.insert_unique(hash_of(&entry), entry, hash_of);
         entry.position
     }
+}
+
+impl Entry {
+    #[inline]
+    fn within<'a>(&self, values: &'a [u8]) -> &'a [u8] {
+        &values[self.start as usize..self.end as usize]
+    }
+}
+
+#[inline]
+fn hash(seed: &RandomState, value: &[u8]) -> u64 {
+    let mut hasher = seed.build_hasher();
+    hasher.write(value);
+    hasher.finish()
 }

@@ -79,17 +79,22 @@ fn for_each_valid(column: &dyn Array, visit: impl FnMut(usize)) {
     }
 }
 
+/// The bytes of a value, unless that varies.
+pub fn width(leaf: &ColumnDescriptor) -> Option<usize> {
+    match leaf.physical_type() {
+        Type::INT32 | Type::FLOAT => Some(4),
+        Type::INT64 | Type::DOUBLE => Some(8),
+        Type::FIXED_LEN_BYTE_ARRAY => Some(leaf.type_length() as usize),
+        _ => None,
+    }
+}
+
 /// The bytes of each value, prefix included, in what [`write`] made of a column other than flags.
 pub fn values<'a>(
     mut plain: &'a [u8],
     leaf: &ColumnDescriptor,
 ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-    let width = match leaf.physical_type() {
-        Type::INT32 | Type::FLOAT => Some(4),
-        Type::INT64 | Type::DOUBLE => Some(8),
-        Type::FIXED_LEN_BYTE_ARRAY => Some(leaf.type_length() as usize),
-        _ => None,
-    };
+    let width = width(leaf);
     std::iter::from_fn(move || {
         let length = match width {
             Some(width) => width,
