@@ -29,7 +29,7 @@ TYPES = {
     "datetime": TIMESTAMP,
 }
 BLOCK_BYTES = 1 << 20
-ROW_GROUP_ROWS = 50_000
+ROW_GROUP_ROWS = 10_000
 
 
 def load(salesforce: Salesforce, name: str, table: str) -> None:

@@ -1,8 +1,8 @@
 //! Turns what is staged into files, and the files into one new version.
 
 use bytes::Bytes;
-use downpour_delta::shared::partition;
 use downpour_destination::{Error, Result, Table};
+use downpour_files::partition;
 use futures::TryStreamExt;
 
 use crate::data::Reader;

@@ -12,7 +12,7 @@ use arrow_avro::schema::SCHEMA_METADATA_KEY;
 use arrow_avro::writer::format::AvroBinaryFormat;
 use arrow_avro::writer::{Encoder, WriterBuilder};
 use arrow_schema::{ArrowError, Schema, SchemaRef};
-use downpour_delta::shared::misuse;
+use downpour_destination::rules::misuse;
 use downpour_destination::{Column, Error, ID_COLUMN, Result, arrow_schema};
 use flate2::Compression;
 use flate2::bufread::DeflateDecoder;

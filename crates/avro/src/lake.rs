@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use downpour_delta::shared::name_of;
-use downpour_delta::{Clock, DeltaDestination};
+use downpour_delta::DeltaDestination;
 use downpour_destination::{Destination, Error, Format, Result, Table, TableOptions};
+use downpour_files::{Clock, name_of};
 use object_store::ObjectStore;
 use object_store::path::Path;
 

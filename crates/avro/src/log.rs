@@ -1,7 +1,7 @@
 //! A table's manifests, one for each version. Creating the next one is the commit.
 
-use downpour_delta::shared::{Folder, name_of};
 use downpour_destination::Result;
+use downpour_files::{Folder, name_of};
 use object_store::ObjectMeta;
 use object_store::path::Path;
 

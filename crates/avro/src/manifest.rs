@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use downpour_delta::shared::Folder;
 use downpour_destination::{Column, Error, Result};
+use downpour_files::Folder;
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use downpour_delta::shared::{
-    Folder, PRIVATE, check_neighbours, check_table_name, foreign, name_of, on_disk, written_for,
-};
+use downpour_destination::rules::check_table_name;
 use downpour_destination::{Error, Format, Layout, Result, Stored, arrow_schema};
+use downpour_files::names::{PRIVATE, written_for};
+use downpour_files::{Folder, check_neighbours, foreign, name_of, on_disk};
 
 use crate::data::Reader;
 use crate::log::{Anchor, Log};

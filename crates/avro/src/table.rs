@@ -7,11 +7,11 @@ use arrow_array::{RecordBatch, StringArray};
 use arrow_schema::SchemaRef;
 use async_trait::async_trait;
 use bytes::Bytes;
-use downpour_delta::Clock;
-use downpour_delta::shared::{self, misuse, partition};
+use downpour_destination::rules::{self, misuse};
 use downpour_destination::{
     Definition, Found, Result, RowRef, RowStream, Stored, Table, arrow_schema,
 };
+use downpour_files::{Clock, partition};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 
@@ -103,7 +103,7 @@ impl AvroTable {
     fn project(&self, columns: &[&str]) -> Result<SchemaRef> {
         let committed = self.stored().map(|stored| &stored.schema);
         let staged = self.staged.shape.as_ref().map(|(_, schema)| schema);
-        shared::project(&self.place.name, committed, staged, columns)
+        rules::project(&self.place.name, committed, staged, columns)
     }
 
     fn scan_files(&self, mut files: Vec<DataFile>, columns: &[&str]) -> RowStream {
@@ -141,7 +141,7 @@ impl AvroTable {
             let mut columns = new.columns.iter();
             !columns.any(|new| new.name == old.name && new.ty.arrow() == old.ty.arrow())
         });
-        lost.map_or(Ok(()), |lost| Err(shared::cannot_drop(table, &lost.name)))
+        lost.map_or(Ok(()), |lost| Err(rules::cannot_drop(table, &lost.name)))
     }
 }
 
@@ -201,7 +201,7 @@ impl Table for AvroTable {
             return Ok(());
         }
         let arrow = arrow_schema(&shape.columns);
-        shared::check_columns(&shape.columns)?;
+        rules::check_columns(&shape.columns)?;
         schema::record(&arrow)?;
         partition::check(&self.place.name, &arrow, &shape.partition_by)?;
         if self.staged.files.is_some() {
@@ -217,7 +217,7 @@ impl Table for AvroTable {
 
     async fn insert(&mut self, rows: RecordBatch) -> Result<()> {
         self.begin_write()?;
-        let rows = shared::check_inserted(rows, self.next_shape()?.1.clone())?;
+        let rows = rules::check_inserted(rows, self.next_shape()?.1.clone())?;
         let written = match rows.num_rows() {
             0 => Ok(()),
             _ => self.new_files()?.write(&[rows]).await,

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use downpour_delta::shared::{
-    attempted_version, is_temporary, name_of, now_millis, weight, written_for,
-};
 use downpour_destination::Result;
+use downpour_files::names::{attempted_version, is_temporary, written_for};
+use downpour_files::{name_of, now_millis, weight};
 use futures::TryStreamExt;
 use object_store::ObjectMeta;
 use roaring::RoaringBitmap;

@@ -1,7 +1,9 @@
 //! Turns what is staged into files, and the files into one new version.
 
 use bytes::Bytes;
+use downpour_destination::rules::misuse;
 use downpour_destination::{Error, Result};
+use downpour_files::{names, now_millis, partition};
 use futures::TryStreamExt;
 use roaring::RoaringTreemap;
 use serde_json::json;
@@ -10,10 +12,9 @@ use crate::data::vector::VectorFile;
 use crate::data::{self, DataFile};
 use crate::envelope::{APP_ID, Envelope, Ticket};
 use crate::log::{Action, Add, Appended, Log, Metadata, State, Txn};
-use crate::shared::partition;
+use crate::protocol;
 use crate::snapshot::{Snapshot, View};
-use crate::table::{DeltaTable, Staged, misuse};
-use crate::{names, now_millis, protocol};
+use crate::table::{DeltaTable, Staged};
 
 /// Opening a table reads one Delta checkpoint and fewer commits than this.
 const CHECKPOINT_INTERVAL: u64 = 10;

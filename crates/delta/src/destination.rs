@@ -5,23 +5,23 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use downpour_destination::rules::{check_hidden_name, check_table_name};
 use downpour_destination::{
     DeletionVectors, Destination, Error, Format, Result, Table, TableOptions,
 };
+use downpour_files::names::{self, PRIVATE};
+use downpour_files::{Clock, Folder, LocalStore, check_neighbours, foreign, name_of, now_millis};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStore, PutMode};
 
 use crate::data::Reader;
 use crate::envelope::APP_ID;
-use crate::folder::{Folder, name_of};
-use crate::local::LocalStore;
+use crate::hidden;
 use crate::log::{LOG_FOLDER, Log, State};
-use crate::names::{self, PRIVATE, check_table_name, differ_only_in_case};
 use crate::notes::Notes;
-use crate::snapshot::{Snapshot, foreign};
+use crate::snapshot::Snapshot;
 use crate::table::{DeltaTable, Staged};
-use crate::{Clock, hidden, now_millis};
 
 /// Nobody else reads a hidden table, so it takes the cheapest writes and keeps no past.
 const HIDDEN_OPTIONS: TableOptions = TableOptions {
@@ -96,7 +96,7 @@ impl DeltaDestination {
 
     fn place(&self, table: &str, is_hidden: bool) -> Result<Place> {
         if is_hidden {
-            names::check_hidden_name(table)?;
+            check_hidden_name(table)?;
         } else {
             check_table_name(table)?;
         }
@@ -271,30 +271,6 @@ impl Place {
             check_vacant(&reader.folder).await?;
         }
         Ok((reader, snapshot))
-    }
-}
-
-/// Refuses a name that a file has, or that differs only in case from a folder's.
-pub async fn check_neighbours(parent: &Folder, name: &str) -> Result<()> {
-    let entries = parent.entries().await?;
-    if entries
-        .objects
-        .iter()
-        .any(|it| name_of(&it.location) == name)
-    {
-        return Err(foreign(&parent.child(name)));
-    }
-    let mut folders = entries.common_prefixes.iter().map(name_of);
-    match folders.find(|other| differ_only_in_case(other, name)) {
-        None => Ok(()),
-        Some(other) => Err(Error::Unusable {
-            problem: format!(
-                "`{}` differs only in case from `{}`, and many systems cannot tell them apart",
-                name,
-                parent.child(other).label
-            ),
-            remedy: format!("spell the table `{other}`, or give it another name"),
-        }),
     }
 }
 

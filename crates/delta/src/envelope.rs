@@ -5,11 +5,10 @@
 
 use bytes::Bytes;
 use downpour_destination::{Error, Result};
+use downpour_files::Folder;
+use downpour_files::names::PRIVATE;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
-
-use crate::folder::Folder;
-use crate::names::PRIVATE;
 
 pub const APP_ID: &str = "downpour";
 const FORMAT: u32 = 1;

@@ -5,10 +5,9 @@
 //! no number is used twice: a process that still has the old table open may yet commit to it.
 
 use downpour_destination::Result;
+use downpour_files::names::PRIVATE;
+use downpour_files::{Folder, name_of};
 use object_store::ListResult;
-
-use crate::folder::{Folder, name_of};
-use crate::names::PRIVATE;
 
 const DISCARDED: &str = ".discarded";
 

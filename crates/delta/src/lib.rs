@@ -7,27 +7,17 @@ mod commit;
 mod data;
 mod destination;
 mod envelope;
-mod folder;
 mod hidden;
-mod local;
 mod log;
-mod names;
 mod notes;
 mod protocol;
 mod schema;
-pub mod shared;
 mod snapshot;
 mod table;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod upkeep;
 
-use std::sync::Arc;
-use std::time::SystemTime;
-
 pub use destination::DeltaDestination;
+pub use downpour_files::Clock;
 pub use object_store;
-use shared::now_millis;
-
-/// Tells the time that commits carry and that retention is counted on.
-pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;

@@ -1,10 +1,10 @@
 //! Which Delta features downpour turns on, and which tables it can write without breaking a rule.
 
 use downpour_destination::{Error, Result};
+use downpour_files::partition;
 
 use crate::log::{Metadata, Protocol};
 use crate::schema::Columns;
-use crate::shared::partition;
 
 /// Above this many rows, rewriting files for each change costs more than losing a few readers.
 pub const ROWS_WORTH_VECTORS: u64 = 100_000;

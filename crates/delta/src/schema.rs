@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use downpour_destination::rules::check_columns;
 use downpour_destination::{Column, ColumnType, Error, ID_COLUMN, Result};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-
-use crate::shared::check_columns;
 
 /// Only column mapping allows these in a name.
 const RESERVED: [char; 10] = [' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='];

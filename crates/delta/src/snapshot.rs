@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use crc::{CRC_64_XZ, Crc};
-use downpour_destination::{Error, Format, Layout, Result, Stored};
+use downpour_destination::{Format, Layout, Result, Stored};
+use downpour_files::foreign;
 use foldhash::{HashMap, HashSet};
 use futures::TryStreamExt;
 
 use crate::data::{DataFile, Reader};
 use crate::envelope::{APP_ID, Contents, Envelope, Ticket};
-use crate::folder::Folder;
 use crate::log::{Action, Log, Metadata, Protocol, Segment, State};
 use crate::protocol::{self, ROWS_WORTH_VECTORS};
 use crate::schema::Columns;
@@ -187,11 +187,5 @@ impl Snapshot {
             }
         }
         Ok(false)
-    }
-}
-
-pub fn foreign(folder: &Folder) -> Error {
-    Error::Foreign {
-        location: folder.label.clone(),
     }
 }

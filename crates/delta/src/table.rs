@@ -7,11 +7,12 @@ use arrow_array::{RecordBatch, StringArray};
 use arrow_schema::SchemaRef;
 use async_trait::async_trait;
 use bytes::Bytes;
-pub use downpour_destination::rules::misuse;
+use downpour_destination::rules::{self, misuse};
 use downpour_destination::{
     Definition, DeletionVectors, Error, Found, Result, RowRef, RowStream, Stored, Table,
     TableOptions,
 };
+use downpour_files::{Arranger, Clock, locate, now_millis, partition};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringTreemap;
 
@@ -20,9 +21,7 @@ use crate::destination::Place;
 use crate::log::Log;
 use crate::protocol::{self, ROWS_WORTH_VECTORS};
 use crate::schema::Columns;
-use crate::shared::{self, Arranger, partition};
 use crate::snapshot::Snapshot;
-use crate::{Clock, now_millis};
 
 const FILE_BYTES_WITH_VECTORS: usize = 128 << 20;
 /// Smaller, since one changed row costs a rewrite of its whole file.
@@ -174,7 +173,7 @@ impl DeltaTable {
     fn project(&self, columns: &[&str]) -> Result<SchemaRef> {
         let committed = self.stored().map(|stored| &stored.schema);
         let staged = self.staged.shape.as_ref().map(|shape| &shape.schema);
-        shared::project(&self.place.name, committed, staged, columns)
+        rules::project(&self.place.name, committed, staged, columns)
     }
 }
 
@@ -241,7 +240,7 @@ impl Table for DeltaTable {
             }
             let lost = view.columns.first_lost_in(&columns);
             if let Some(lost) = lost.filter(|_| !self.staged.cleared) {
-                return Err(shared::cannot_drop(&self.place.name, lost));
+                return Err(rules::cannot_drop(&self.place.name, lost));
             }
         }
         self.staged.shape = Some(Shape {
@@ -256,7 +255,7 @@ impl Table for DeltaTable {
 
     async fn insert(&mut self, rows: RecordBatch) -> Result<()> {
         self.begin_write()?;
-        let rows = shared::check_inserted(rows, self.next_schema()?)?;
+        let rows = rules::check_inserted(rows, self.next_schema()?)?;
         let written = match rows.num_rows() {
             0 => Ok(()),
             _ => self.writer().write(&[rows]).await,
@@ -265,7 +264,7 @@ impl Table for DeltaTable {
     }
 
     fn remove(&mut self, rows: &[RowRef]) {
-        for (file, position) in rows.iter().copied().map(data::locate) {
+        for (file, position) in rows.iter().copied().map(locate) {
             self.staged
                 .removed
                 .entry(file)

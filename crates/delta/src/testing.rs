@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use downpour_files::Clock;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use object_store::memory::InMemory;
@@ -17,7 +18,7 @@ use object_store::{
     UploadPart,
 };
 
-use crate::{Clock, DeltaDestination};
+use crate::DeltaDestination;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {

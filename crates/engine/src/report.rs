@@ -25,6 +25,9 @@ pub struct ObjectReport {
     /// The problem may go away with nobody acting.
     #[serde(skip)]
     pub may_pass: bool,
+    /// No reload that was asked for is lost: the table's checkpoint has it, so any pass goes on.
+    #[serde(skip)]
+    pub is_ask_saved: bool,
     pub complete_to: Option<DateTime<Utc>>,
     #[serde(flatten)]
     pub counts: Counts,
@@ -49,6 +52,7 @@ impl ObjectReport {
             outcome,
             problem: None,
             may_pass: false,
+            is_ask_saved: false,
             complete_to: None,
             counts: Counts::default(),
             rows: 0,

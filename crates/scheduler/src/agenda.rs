@@ -40,6 +40,7 @@ pub(crate) struct Batch {
 pub(crate) struct End {
     pub outcome: Outcome,
     pub may_pass: bool,
+    pub is_ask_saved: bool,
     /// What the allowance affords, if it is short.
     pub pace: Option<Step>,
 }
@@ -184,7 +185,11 @@ impl Agenda {
         let Some(slot) = self.slots.get_mut(object) else {
             return;
         };
-        let ask = slot.doing.take().unwrap_or(Ask::Sync);
+        let ask = match slot.doing.take() {
+            // To ask again would load again, if the swap has been made.
+            Some(Ask::Resync) if end.is_ask_saved => Ask::Sync,
+            ask => ask.unwrap_or(Ask::Sync),
+        };
         if end.outcome == Outcome::Interrupted {
             slot.asked.insert(ask);
             if let Some(owed) = &mut self.closing {

@@ -202,6 +202,7 @@ impl Scheduler {
         let end = End {
             outcome: report.outcome,
             may_pass: report.may_pass,
+            is_ask_saved: report.is_ask_saved,
             pace,
         };
         let is_failing = |agenda: &Agenda| agenda.slot(object).is_some_and(Slot::is_failing);

@@ -1,12 +1,12 @@
 //! The files that hold rows, each with an index of its blocks beside it.
 
+use downpour_files::names::written_for;
+
 mod read;
 mod write;
 
 pub use read::Reader;
 pub use write::NewFiles;
-
-use downpour_delta::shared::written_for;
 
 const EXTENSION: &str = ".avro";
 const NAME_BYTES: usize = "part-".len() + 36 + EXTENSION.len();

@@ -7,8 +7,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch, StringArray, new_null_array};
 use arrow_schema::{ArrowError, Schema, SchemaRef};
 use arrow_select::filter::filter_record_batch;
-use downpour_delta::shared::{Folder, IdRange, batch_of, in_order_of, locate, misuse, row_ref};
+use downpour_destination::rules::misuse;
 use downpour_destination::{Error, Found, ID_COLUMN, Result, RowRef, RowStream};
+use downpour_files::{Folder, IdRange, batch_of, in_order_of, locate, row_ref};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 

@@ -4,9 +4,10 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_schema::SchemaRef;
-use downpour_delta::shared::partition::{self, Values};
-use downpour_delta::shared::{Arranger, Folder, file_id, weight};
 use downpour_destination::{Result, SYNCED_AT_COLUMN, arrow_schema};
+use downpour_files::names::file_id;
+use downpour_files::partition::{self, Values};
+use downpour_files::{Arranger, Folder, weight};
 use object_store::path::Path;
 
 use super::EXTENSION;

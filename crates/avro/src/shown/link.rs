@@ -1,11 +1,11 @@
 //! A table's folder as a symbolic link to a generation: a folder of hard links to its files.
 
+use downpour_files::names::{PRIVATE, written_for};
+
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-
-use downpour_delta::shared::{PRIVATE, written_for};
 
 use crate::manifest::DataFile;
 

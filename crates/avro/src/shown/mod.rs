@@ -5,8 +5,9 @@ mod link;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use downpour_delta::shared::{is_temporary, name_of, written_for};
 use downpour_destination::{Error, Result};
+use downpour_files::name_of;
+use downpour_files::names::{is_temporary, written_for};
 use futures::{StreamExt, stream};
 use object_store::{ObjectMeta, ObjectStoreExt};
 use serde::{Deserialize, Serialize};

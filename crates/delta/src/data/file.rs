@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use downpour_destination::Result;
+use downpour_files::{Folder, IdRange, name_of, names};
 use object_store::path::Path;
 use roaring::RoaringTreemap;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use super::{Reader, vector};
-use crate::folder::{Folder, name_of};
 use crate::log::Add;
-use crate::names;
 
 #[derive(Debug)]
 pub struct DataFile {
@@ -24,23 +23,6 @@ pub struct DataFile {
     /// No row has a later `_synced_at`, in microseconds.
     pub synced_until: Option<i64>,
     deleted: OnceCell<RoaringTreemap>,
-}
-
-/// Bounds on the Ids in a file, a row group or a page.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct IdRange<T> {
-    pub min: T,
-    pub max: T,
-}
-
-impl<T: AsRef<[u8]>> IdRange<T> {
-    pub fn may_hold_any(&self, sorted_ids: &[&[u8]]) -> bool {
-        let (min, max) = (self.min.as_ref(), self.max.as_ref());
-        let first = sorted_ids.partition_point(|id| *id < min);
-        // Some writers cut a long maximum short without raising it.
-        let is_within = |id: &&[u8]| *id <= max || id.starts_with(max);
-        sorted_ids.get(first).is_some_and(is_within)
-    }
 }
 
 #[derive(Default, Deserialize)]

@@ -5,30 +5,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
-use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
-use arrow_select::concat::concat_batches;
-use arrow_select::interleave::interleave_record_batch;
-use downpour_destination::{Error, Found, ID_COLUMN, Result, RowRef};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use downpour_destination::rules::misuse;
+use downpour_destination::{Found, ID_COLUMN, Result, RowRef};
+use downpour_files::{IdRange, batch_of, in_order_of, locate, row_ref};
 use foldhash::HashSet;
 use futures::TryStreamExt;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 
-use super::{DataFile, IdRange, Reader};
-
-/// A `RowRef` is a file's index in the snapshot, then this many bits of position within it.
-const POSITION_BITS: u32 = 40;
-
-pub fn row_ref(file: usize, position: u64) -> RowRef {
-    RowRef((file as u64) << POSITION_BITS | position)
-}
-
-pub fn locate(row: RowRef) -> (usize, u64) {
-    let position = row.0 & ((1 << POSITION_BITS) - 1);
-    ((row.0 >> POSITION_BITS) as usize, position)
-}
+use super::{DataFile, Reader};
 
 pub async fn find(
     reader: &Reader,
@@ -101,7 +89,7 @@ pub async fn fetch(
     let mut runs = BTreeMap::<usize, Vec<Range<u64>>>::new();
     for (index, position) in sorted.iter().copied().map(locate) {
         if files.get(index).is_none_or(|file| position >= file.rows) {
-            return Err(crate::table::misuse("a row was fetched that was not found"));
+            return Err(misuse("a row was fetched that was not found"));
         }
         extend(runs.entry(index).or_default(), position..position + 1);
     }
@@ -111,24 +99,6 @@ pub async fn fetch(
         batches.extend(stream.try_collect::<Vec<_>>().await?);
     }
     in_order_of(rows, &sorted, &batches, schema)
-}
-
-/// The `rows`, from batches that hold the `sorted` ones.
-pub fn in_order_of(
-    rows: &[RowRef],
-    sorted: &[RowRef],
-    batches: &[RecordBatch],
-    schema: &SchemaRef,
-) -> Result<RecordBatch> {
-    if sorted == rows {
-        return concat_batches(schema, batches).map_err(too_large);
-    }
-    let places = batches.iter().enumerate();
-    let places = places.flat_map(|(i, batch)| (0..batch.num_rows()).map(move |row| (i, row)));
-    let places: Vec<_> = places.collect();
-    let place = |row| places[sorted.partition_point(|other| other < row)];
-    let order: Vec<_> = rows.iter().map(place).collect();
-    interleave_record_batch(&Vec::from_iter(batches), &order).map_err(too_large)
 }
 
 /// The positions that the file's own statistics do not rule out.
@@ -208,13 +178,4 @@ fn extend(ranges: &mut Vec<Range<u64>>, next: Range<u64>) {
 
 fn id_field() -> Arc<Field> {
     Arc::new(Field::new(ID_COLUMN, DataType::Utf8, false))
-}
-
-pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    RecordBatch::try_new_with_options(schema.clone(), columns, &options).map_err(too_large)
-}
-
-fn too_large(error: ArrowError) -> Error {
-    Error::storage("gather the rows into one batch", error)
 }

@@ -9,8 +9,8 @@ mod upload;
 pub mod vector;
 mod write;
 
-pub use file::{DataFile, IdRange};
-pub use find::{batch_of, fetch, find, in_order_of, locate, row_ref};
+pub use file::DataFile;
+pub use find::{fetch, find};
 pub use read::Reader;
 pub use stats::widen;
 pub use write::Writer;

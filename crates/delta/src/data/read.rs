@@ -15,6 +15,7 @@ use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
 use arrow_select::take::take;
 use bytes::Bytes;
 use downpour_destination::{Error, Result, RowStream};
+use downpour_files::{Folder, name_of};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt};
 use object_store::path::Path;
@@ -28,7 +29,6 @@ use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataR
 use roaring::RoaringTreemap;
 
 use super::DataFile;
-use crate::folder::{Folder, name_of};
 
 const FOOTER_CACHE_BYTES: usize = 16 << 20;
 /// One request of this size gets the footer and page index of most files.

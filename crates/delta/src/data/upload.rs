@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_schema::SchemaRef;
 use downpour_destination::{Error, Result};
+use downpour_files::Folder;
 use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStoreExt};
 use parquet::arrow::ArrowSchemaConverter;
@@ -14,10 +15,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::encode::{Chunk, Workspace};
 use super::stats;
-use crate::folder::Folder;
 use crate::log::{Add, Properties};
 
-const ROW_GROUP_BYTES: usize = 24 << 20;
+const ROW_GROUP_BYTES: usize = 20 << 20;
 /// Readers size their batches by a row group's average row, so one batch may get all of its bodies.
 const ROW_GROUP_BINARY_BYTES: usize = 8 << 20;
 /// Parts are equal and at least 5 MiB, as object stores demand.

@@ -3,14 +3,13 @@
 use bytes::{Buf, BufMut, Bytes};
 use crc::{CRC_32_ISO_HDLC, Crc};
 use downpour_destination::Result;
+use downpour_files::{Folder, names};
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use roaring::RoaringTreemap;
 use uuid::Uuid;
 
-use crate::folder::Folder;
 use crate::log::Vector;
-use crate::names;
 
 const FILE_FORMAT: u8 = 1;
 /// Marks the portable layout of a 64-bit Roaring bitmap.

@@ -2,15 +2,13 @@
 
 use arrow_array::RecordBatch;
 use downpour_destination::Result;
+use downpour_files::partition::{self, Values};
+use downpour_files::{Arranger, Folder, names};
 use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::upload::OpenFile;
-use crate::folder::Folder;
 use crate::log::Add;
-use crate::names;
-use crate::shared::Arranger;
-use crate::shared::partition::{self, Values};
 
 /// The log spells a path as a URI.
 const ESCAPED_IN_LOG: &AsciiSet = &NON_ALPHANUMERIC

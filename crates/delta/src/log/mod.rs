@@ -7,6 +7,7 @@ mod state;
 
 use bytes::Bytes;
 use downpour_destination::{Error, Result};
+use downpour_files::Folder;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 use object_store::path::Path;
@@ -15,8 +16,6 @@ use serde::{Deserialize, Serialize};
 pub use actions::{Action, Add, FileKey, Metadata, Properties, Protocol, Remove, Txn, Vector};
 pub use segment::{Kind, Segment, classify, newest_checkpoint};
 pub use state::State;
-
-use crate::folder::Folder;
 
 pub const LOG_FOLDER: &str = "_delta_log";
 const POINTER: &str = "_last_checkpoint";
@@ -186,7 +185,7 @@ impl Log {
     }
 
     fn damaged(&self, path: &Path, error: impl std::fmt::Display) -> Error {
-        let name = crate::folder::name_of(path);
+        let name = downpour_files::name_of(path);
         self.folder.damaged(format_args!("`{name}`: {error}"))
     }
 }

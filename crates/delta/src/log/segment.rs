@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use downpour_files::name_of;
 use object_store::ObjectMeta;
 use object_store::path::Path;
-
-use crate::folder::name_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -8,13 +8,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use downpour_destination::Result;
+use downpour_files::{now_millis, weight};
 use futures::TryStreamExt;
 
 use crate::commit::Purpose;
 use crate::data::DataFile;
 use crate::log::Action;
-use crate::now_millis;
-use crate::shared::weight;
 use crate::table::DeltaTable;
 
 /// A file of this size is merged no further.

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use downpour_destination::Result;
+use downpour_files::names::{self, PRIVATE};
+use downpour_files::{Folder, name_of, now_millis};
 use foldhash::HashSet;
 use futures::TryStreamExt;
 use object_store::ObjectMeta;
@@ -11,10 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::vector;
 use crate::envelope::Ticket;
-use crate::folder::{Folder, name_of};
 use crate::log::{self, Kind, Log, Segment, State, Vector};
-use crate::names::{self, PRIVATE};
-use crate::now_millis;
 use crate::snapshot::Snapshot;
 use crate::table::DeltaTable;
 

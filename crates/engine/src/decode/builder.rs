@@ -119,6 +119,10 @@ impl RowsBuilder {
         }
     }
 
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// Makes room for a batch like the last. Until then, a download that waits holds only that one.
     pub fn make_room(&mut self) {
         let with_slack = |size: usize| size + size / 8;

@@ -6,7 +6,8 @@ use arrow_array::builder::{
     BinaryBuilder, BooleanBuilder, Date32Builder, Decimal128Builder, Float64Builder, Int32Builder,
     Int64Builder, PrimitiveBuilder, StringBuilder, TimestampMicrosecondBuilder,
 };
-use arrow_array::{ArrayRef, ArrowPrimitiveType};
+use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray};
+use arrow_select::nullif::nullif;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use downpour_destination::ColumnType;
 
@@ -59,9 +60,8 @@ impl ColumnBuilder {
         report: impl FnMut(usize, Misfit),
     ) {
         match self {
-            Self::Text(column) => {
-                texts.for_each(|text| column.append_option((!text.is_empty()).then_some(text)))
-            }
+            // Empty ones become null at the end, which spares a branch that cannot be predicted.
+            Self::Text(column) => texts.for_each(|text| column.append_value(text)),
             Self::Boolean(column) => {
                 let flag = |text: &str| {
                     text.parse()
@@ -100,7 +100,11 @@ impl ColumnBuilder {
 
     pub fn finish(self) -> ArrayRef {
         match self {
-            Self::Text(mut column) => Arc::new(column.finish()),
+            Self::Text(mut column) => {
+                let texts = column.finish();
+                let is_empty = BooleanArray::from_unary(&texts, str::is_empty);
+                nullif(&texts, &is_empty).expect("both are of one length")
+            }
             Self::Boolean(mut column) => Arc::new(column.finish()),
             Self::Binary(mut column) => Arc::new(column.finish()),
             Self::Int(mut column) => Arc::new(column.finish()),

@@ -9,7 +9,9 @@ use super::{Projection, Rows};
 use crate::{Error, Result};
 
 /// Rows are handed on in batches of about this much memory, however large the page.
-const BATCH_BYTES: usize = 3 << 20;
+const BATCH_BYTES: usize = 2 << 20;
+/// Wide rows may take twice that to reach this many, since a batch costs time for every column.
+const LEAST_BATCH_ROWS: usize = 500;
 
 /// An object's long text fields hold 1,638,400 characters at most, so no real row comes near.
 const MAX_ROW_BYTES: usize = 64 << 20;
@@ -45,7 +47,8 @@ impl CsvDecoder {
         input
             .chunks(PIECE_BYTES)
             .try_for_each(|piece| self.decode(piece))?;
-        if self.batch_bytes < BATCH_BYTES {
+        let is_short = self.builder.rows() < LEAST_BATCH_ROWS;
+        if self.batch_bytes < BATCH_BYTES << usize::from(is_short) {
             return Ok(None);
         }
         self.batch_bytes = 0;

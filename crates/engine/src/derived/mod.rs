@@ -36,7 +36,7 @@ pub(crate) struct DerivedCheckpoint {
     pub form: Form,
     shape: Shape,
     /// The tracked table's `synced_at` and `removed_at` that this one has caught up with.
-    through: DateTime<Utc>,
+    pub through: DateTime<Utc>,
     removed_through: DateTime<Utc>,
     /// Columns that are being filled for old rows, which makes no new versions.
     filling: BTreeSet<String>,

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray};
 use bytes::Bytes;
 use downpour_salesforce::{Body, RecordId};
-use foldhash::HashSet;
 use futures::future::try_join_all;
 
 use super::Fetcher;
@@ -34,14 +33,7 @@ impl Fetcher {
             .filter(|&row| !rows.deleted[row] && files[row].contains(&Body::Missing))
             .collect();
         let ids: Vec<RecordId> = doubted.iter().map(|&row| rows.ids[row]).collect();
-        let found = self.read_ids(&self.source.whole.keys(), &ids).await?;
-        let found = found
-            .iter()
-            .flat_map(|rows| rows.ids.iter().zip(&rows.deleted));
-        let live: HashSet<RecordId> = found
-            .filter(|(_, deleted)| !**deleted)
-            .map(|(id, _)| *id)
-            .collect();
+        let live = self.live_among(&ids).await?;
         let mut gone = Vec::new();
         for (row, id) in doubted.into_iter().zip(ids) {
             match live.contains(&id) {

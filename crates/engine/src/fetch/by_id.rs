@@ -52,6 +52,18 @@ impl Fetcher {
         Ok(found)
     }
 
+    /// Those of `ids` that the org has now, outside its recycle bin.
+    pub async fn live_among(&self, ids: &[RecordId]) -> Result<HashSet<RecordId>> {
+        let found = self.read_ids(&self.source.whole.keys(), ids).await?;
+        let found = found
+            .iter()
+            .flat_map(|rows| rows.ids.iter().zip(&rows.deleted));
+        Ok(found
+            .filter(|(_, deleted)| !**deleted)
+            .map(|(id, _)| *id)
+            .collect())
+    }
+
     pub(super) fn fits_one_query(&self, projection: &Projection) -> bool {
         projection.fields.len() <= self.most_fields.load(Ordering::Relaxed)
     }

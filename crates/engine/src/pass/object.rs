@@ -288,6 +288,7 @@ impl ObjectPass {
             table: self.target.table.clone(),
             outcome: outcome(&result),
             problem: problem(&result),
+            is_ask_saved: self.asked.is_none(),
             may_pass: result.as_ref().is_err_and(Error::may_pass),
             complete_to: main.and_then(|main| main.complete_to()),
             counts: self.desk.committed,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use crate::fetch::{BULK_PAGE_ROWS, Read};
 
@@ -45,6 +45,14 @@ impl Saves {
     pub fn is_due(&self, staged: usize) -> bool {
         self.owed_at
             .is_some_and(|rows| staged >= rows || self.is_late())
+    }
+
+    /// A download that stalls does not put off a save that is owed.
+    pub async fn unless_overdue<T>(&self, next: impl Future<Output = T>) -> Option<T> {
+        match self.owed_at {
+            Some(_) => timeout_at(self.since + TIME_A_SAVE, next).await.ok(),
+            None => Some(next.await),
+        }
     }
 
     fn is_late(&self) -> bool {

@@ -144,10 +144,12 @@ impl Steps<'_> {
             refreshes: false,
         };
         let (mut unsettled, mut saves) = (IdSet::default(), Saves::new());
-        while let Some(piece) = reading.next().await? {
-            match piece {
-                Piece::Notice(notice) => self.notices.push(notice),
-                Piece::Rows(rows) => {
+        loop {
+            match saves.unless_overdue(reading.next()).await.transpose()? {
+                None => {}
+                Some(None) => break,
+                Some(Some(Piece::Notice(notice))) => self.notices.push(notice),
+                Some(Some(Piece::Rows(rows))) => {
                     let count = rows.len();
                     if let Some(seen) = &mut seen {
                         seen.extend(rows.ids.iter().copied())?;
@@ -155,7 +157,7 @@ impl Steps<'_> {
                     unsettled.extend(self.store(rows, trust).await?)?;
                     self.progress(count);
                 }
-                Piece::Mark(read) => {
+                Some(Some(Piece::Mark(read))) => {
                     let before = self.writer.checkpoint.read.replace(read.clone());
                     let before = before.expect("it was set above");
                     saves.mark(&before, &read, self.writer.staged_rows());

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use downpour_salesforce::{Condition, Describe, Literal, Op, RecordId};
+use foldhash::HashSet;
 
 use super::own_work::audit_own_work;
 use super::tally::Tally;
@@ -11,7 +12,7 @@ use crate::checkpoint::Checkpoint;
 use crate::compare::{StoredIds, differing_columns, find_keys, live_rows, newest_versions};
 use crate::decode::Changes;
 use crate::error::is_outage;
-use crate::fetch::{Fetcher, Piece, Read, Reading, Span, Volume};
+use crate::fetch::{Fetcher, IDS_A_QUERY, Piece, Read, Reading, Span, Volume};
 use crate::id_set::IdSet;
 use crate::ledger::{Ledger, Place};
 use crate::pass::{Pass, ensure_same};
@@ -287,7 +288,7 @@ impl Audit<'_> {
             self.vanished.extend([id])?;
         }
         let mut vanished = self.vanished.into_sorted()?;
-        let mut logged = None;
+        let (mut logged, mut unexplained) = (None, IdSet::default());
         while let Some(id) = vanished.pop()? {
             if logged.is_none() {
                 let mut ids = departures(pass, target, saved, fetcher).await?;
@@ -299,7 +300,27 @@ impl Audit<'_> {
                 .map_or(Ok(false), |logged| logged.skip_to(id))?
             {
                 true => self.tally.pending(id)?,
-                false => self.tally.note(id, DifferenceKind::Extra, Vec::new)?,
+                false => unexplained.extend([id])?,
+            }
+        }
+        // A row that was undeleted meanwhile has left the log. Once one is truly extra, the verdict
+        // stands, and the rest are not worth the calls.
+        let (mut unexplained, mut is_settled) = (unexplained.into_sorted()?, false);
+        while let Some(ids) = unexplained.next_chunk(IDS_A_QUERY)? {
+            let back = match is_settled {
+                true => HashSet::default(),
+                false => {
+                    pass.engine
+                        .unless_cancelled(fetcher.live_among(&ids))
+                        .await??
+                }
+            };
+            is_settled = back.len() < ids.len();
+            for id in ids {
+                match back.contains(&id) {
+                    true => self.tally.pending(id)?,
+                    false => self.tally.note(id, DifferenceKind::Extra, Vec::new)?,
+                }
             }
         }
         Ok(self.tally)

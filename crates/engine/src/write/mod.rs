@@ -71,7 +71,7 @@ impl<'a> Writer<'a> {
     pub fn new(
         ledger: &'a mut Ledger,
         desk: &'a mut Desk,
-        checkpoint: Checkpoint,
+        mut checkpoint: Checkpoint,
         source: &Source,
         settings: &ObjectSettings,
         expected_rows: Option<u64>,
@@ -95,6 +95,11 @@ impl<'a> Writer<'a> {
                     saved.shape != checkpoint.shape || saved.has_history != checkpoint.has_history
                 })
         });
+        if let (Some(shown), None) = (&ledger.shown, ledger.committed()) {
+            // A fresh resync after the tracked rows were lost: what was derived from them goes too.
+            checkpoint.fresh_at = tick(&desk.clock, shown.saved.through);
+            checkpoint.synced_at = checkpoint.fresh_at;
+        }
         let settled = checkpoint.deletes.settled;
         let last_pass = checkpoint.complete_to.map(|began| began - CLOCK_SLACK);
         Ok(Self {

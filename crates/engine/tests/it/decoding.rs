@@ -223,7 +223,7 @@ fn a_large_page_comes_in_bounded_batches_and_an_endless_row_is_refused() {
     let batches: Vec<_> = (0..120)
         .filter_map(|_| decoder.push(row.as_bytes()).unwrap())
         .collect();
-    assert_eq!(batches.len(), 5);
+    assert_eq!(batches.len(), 3);
     assert!(
         batches
             .iter()

@@ -257,12 +257,15 @@ async fn the_short_pages_of_long_text_are_forecast_and_send_fewer_rows_to_bulk()
         let notes = ["A__c", "B__c"].map(Field::long_text);
         let (world, _) = world_of(thing().fields(notes), rows, Api::Auto);
         let forecast = world.engine().await.plan(&[]).await.unwrap();
+        let engine = world.engine().await;
         let before = world.org.stats().api_calls;
 
-        world.sync_one().await;
+        engine.sync(&[], false).await.unwrap();
 
         let made = world.org.stats();
         assert_eq!((made.bulk_jobs, forecast.bulk_jobs), (jobs, jobs));
-        assert!((made.api_calls - before).abs_diff(forecast.api_calls) <= 3);
+        let calls = made.api_calls - before;
+        // A job is forecast to be polled more often than this org needs.
+        assert!(calls <= forecast.api_calls && (jobs > 0 || calls == forecast.api_calls));
     }
 }

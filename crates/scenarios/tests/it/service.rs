@@ -401,3 +401,27 @@ async fn a_resync_that_is_asked_for_during_an_outage_is_made_after_it() {
 
     world.assert_exact(THING).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_resync_that_the_budget_stops_after_its_swap_is_not_made_again() {
+    for max_calls in 6..10 {
+        let mut world = world_of_objects(&[THING], 3);
+        world.sync_one().await;
+        world.connection.budget.max_calls = Some(max_calls);
+        let service = Service::start(&world, None).await;
+        world.wait(minutes(61)).await;
+        world.org.hide(world.org.ids(THING)[0]);
+
+        service.scheduler.ask(THING, Ask::Resync);
+        world.wait(minutes(30)).await;
+
+        let passes = service.scheduler.history(THING).unwrap().passes;
+        let resyncs = passes.iter().filter(|pass| pass.kind == Ask::Resync);
+        assert_eq!(resyncs.map(|pass| pass.times).sum::<u64>(), 1);
+        assert_eq!(
+            world.table(THING).await.live_rows().count(),
+            2,
+            "{max_calls}: {passes:?}"
+        );
+    }
+}

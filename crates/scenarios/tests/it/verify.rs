@@ -171,3 +171,18 @@ async fn a_check_that_could_not_read_everything_is_no_pass() {
             .contains("counts 50 rows but delivered 10")
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_row_that_leaves_and_comes_back_during_the_check_is_no_fault() {
+    let (world, ids) = things(3, Api::Rest);
+    world.sync_one().await;
+    let id = ids[0];
+    world.org.hide(id);
+    world
+        .org
+        .before(On::endpoint(Endpoint::Deleted), move |org| org.show(id));
+
+    let verdict = world.verify(THING, Depth::Values, false).await;
+
+    assert_eq!(verdict.outcome, Outcome::Complete);
+}

@@ -3,7 +3,6 @@
 //! Every such file carries the table version that it was written for. As a commit is never moved to
 //! another version, the name alone tells a file that is in flight from one that lost its chance.
 
-pub use downpour_destination::rules::{check_hidden_name, check_table_name};
 use uuid::{Builder, Uuid, Version};
 
 /// Holds downpour's own files, in the root and in each table. VACUUM skips names with a leading `_`.

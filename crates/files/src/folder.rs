@@ -10,6 +10,8 @@ use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::names::differ_only_in_case;
+
 #[derive(Clone, Debug)]
 pub struct Folder {
     pub store: Arc<dyn ObjectStore>,
@@ -179,4 +181,34 @@ impl Folder {
 
 pub fn name_of(path: &Path) -> &str {
     path.filename().unwrap_or_default()
+}
+
+/// Refuses a name that a file has, or that differs only in case from a folder's.
+pub async fn check_neighbours(parent: &Folder, name: &str) -> Result<()> {
+    let entries = parent.entries().await?;
+    if entries
+        .objects
+        .iter()
+        .any(|it| name_of(&it.location) == name)
+    {
+        return Err(foreign(&parent.child(name)));
+    }
+    let mut folders = entries.common_prefixes.iter().map(name_of);
+    match folders.find(|other| differ_only_in_case(other, name)) {
+        None => Ok(()),
+        Some(other) => Err(Error::Unusable {
+            problem: format!(
+                "`{}` differs only in case from `{}`, and many systems cannot tell them apart",
+                name,
+                parent.child(other).label
+            ),
+            remedy: format!("spell the table `{other}`, or give it another name"),
+        }),
+    }
+}
+
+pub fn foreign(folder: &Folder) -> Error {
+    Error::Foreign {
+        location: folder.label.clone(),
+    }
 }

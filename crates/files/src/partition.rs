@@ -79,7 +79,8 @@ impl<'a> Speller<'a> {
         const OPTIONS: FormatOptions = FormatOptions::new()
             .with_display_error(false)
             .with_timestamp_tz_format(Some("%Y-%m-%dT%H:%M:%S%.6fZ"));
-        let formatter = ArrayFormatter::try_new(column, &OPTIONS).map_err(super::misuse)?;
+        let formatter = ArrayFormatter::try_new(column, &OPTIONS)
+            .map_err(downpour_destination::rules::misuse)?;
         Ok(Self {
             name,
             column,

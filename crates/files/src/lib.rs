@@ -1,0 +1,24 @@
+//! What any format needs that keeps tables as files, on a disk or in a bucket.
+
+mod arrange;
+mod folder;
+mod local;
+pub mod names;
+pub mod partition;
+mod rows;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub use arrange::{Arranger, weight};
+pub use folder::{Folder, check_neighbours, foreign, name_of};
+pub use local::{LocalStore, on_disk};
+pub use rows::{IdRange, batch_of, in_order_of, locate, row_ref};
+
+/// Tells the time that commits carry and that retention is counted on.
+pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
+
+/// The clock's time as logs spell it: milliseconds since 1970.
+pub fn now_millis(clock: &Clock) -> i64 {
+    chrono::DateTime::<chrono::Utc>::from(clock()).timestamp_millis()
+}

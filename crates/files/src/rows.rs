@@ -1,0 +1,63 @@
+//! Where rows lie in a table's files.
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::{ArrowError, SchemaRef};
+use arrow_select::concat::concat_batches;
+use arrow_select::interleave::interleave_record_batch;
+use downpour_destination::{Error, Result, RowRef};
+
+/// Bounds on the Ids in a file, a row group or a page.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct IdRange<T> {
+    pub min: T,
+    pub max: T,
+}
+
+impl<T: AsRef<[u8]>> IdRange<T> {
+    pub fn may_hold_any(&self, sorted_ids: &[&[u8]]) -> bool {
+        let (min, max) = (self.min.as_ref(), self.max.as_ref());
+        let first = sorted_ids.partition_point(|id| *id < min);
+        // Some writers cut a long maximum short without raising it.
+        let is_within = |id: &&[u8]| *id <= max || id.starts_with(max);
+        sorted_ids.get(first).is_some_and(is_within)
+    }
+}
+
+/// A `RowRef` is a file's index in the snapshot, then this many bits of position within it.
+const POSITION_BITS: u32 = 40;
+
+pub fn row_ref(file: usize, position: u64) -> RowRef {
+    RowRef((file as u64) << POSITION_BITS | position)
+}
+
+pub fn locate(row: RowRef) -> (usize, u64) {
+    let position = row.0 & ((1 << POSITION_BITS) - 1);
+    ((row.0 >> POSITION_BITS) as usize, position)
+}
+
+/// The `rows`, from batches that hold the `sorted` ones.
+pub fn in_order_of(
+    rows: &[RowRef],
+    sorted: &[RowRef],
+    batches: &[RecordBatch],
+    schema: &SchemaRef,
+) -> Result<RecordBatch> {
+    if sorted == rows {
+        return concat_batches(schema, batches).map_err(too_large);
+    }
+    let places = batches.iter().enumerate();
+    let places = places.flat_map(|(i, batch)| (0..batch.num_rows()).map(move |row| (i, row)));
+    let places: Vec<_> = places.collect();
+    let place = |row| places[sorted.partition_point(|other| other < row)];
+    let order: Vec<_> = rows.iter().map(place).collect();
+    interleave_record_batch(&Vec::from_iter(batches), &order).map_err(too_large)
+}
+
+pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(schema.clone(), columns, &options).map_err(too_large)
+}
+
+fn too_large(error: ArrowError) -> Error {
+    Error::storage("gather the rows into one batch", error)
+}
