@@ -65,7 +65,9 @@ class Stage:
         project = project or self.project()
         lake = project.table(OBJECT).parent
         command = project.command(*arguments)
-        return Contender(DOWNPOUR, command, lake, lambda: self.check(lake), self.org, least_rows_read)
+        return Contender(
+            DOWNPOUR, command, lake, lambda: self.check(lake), self.org, least_rows_read
+        )
 
     def script(self, folder: str = "script") -> Contender:
         lake = self.folder / folder
