@@ -1,7 +1,7 @@
 //! Lays out Parquet column chunks. The `parquet` crate writes their page headers and the footer.
 //!
 //! Our columns are flat, so a page is an Arrow array's null mask and then its values. The crate's
-//! general encoder takes three times the CPU, and cannot end a page where a batch ends. A batch is a
+//! general encoder takes far more CPU, and cannot end a page where a batch ends. A batch is a
 //! run of Ids, so that is what lets a search skip the other pages.
 
 mod bounds;

@@ -68,6 +68,8 @@ fn a_service_under_faults_ends_exact_with_level_memory() {
     }
 
     world.org.clear_faults();
+    // A query that hangs is waited for as long as the org may take, ten minutes. A reload ends it.
+    service.process.signal("HUP");
     let quiet_since = (world.org.now() + Duration::from_secs(1)).to_rfc3339();
     let is_current = |table: &Value| table["complete_to"].as_str() > Some(&quiet_since);
     service.wait_for(|overview| {
