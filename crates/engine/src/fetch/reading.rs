@@ -15,7 +15,7 @@ use crate::{Api, Error, Projection, Result};
 
 const ATTEMPTS: u32 = 3;
 
-/// Each page in flight takes about 25 MB, and memory must not follow the size of a change.
+/// Each page in flight holds a batch, and memory must not follow the size of a change.
 const CHANGE_PAGES_AT_ONCE: usize = 2;
 
 /// Dropping it stops the read.
