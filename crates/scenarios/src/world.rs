@@ -134,10 +134,26 @@ impl World {
         destination: impl FnOnce(u64) -> Arc<dyn Destination>,
     ) -> salesforce::Result<Engine> {
         let seed = self.processes.fetch_add(1, Ordering::Relaxed);
-        let (wire, clock) = (Arc::new(Wire(self.org.clone())), clock_of(&self.org));
+        let wire = Arc::new(Wire(self.org.clone()));
+        self.connect(wire, destination(seed), seed).await
+    }
+
+    /// Logs in through `wire`, on [`store`](Self::store). No other process may have had `seed`.
+    pub async fn engine_through(&self, wire: Arc<dyn Http>, seed: u64) -> Engine {
+        let destination = self.lake(&self.store, seed);
+        self.connect(wire, destination, seed).await.unwrap()
+    }
+
+    async fn connect(
+        &self,
+        wire: Arc<dyn Http>,
+        destination: Arc<dyn Destination>,
+        seed: u64,
+    ) -> salesforce::Result<Engine> {
+        let clock = clock_of(&self.org);
         let client =
             Client::connect_with(self.connection.clone(), wire, clock.clone(), seed).await?;
-        Ok(Engine::new(client, destination(seed), self.settings.clone()).with_clock(clock))
+        Ok(Engine::new(client, destination, self.settings.clone()).with_clock(clock))
     }
 
     pub(crate) fn lake(&self, store: &FaultyStore, seed: u64) -> Arc<dyn Destination> {

@@ -24,6 +24,7 @@ mod shaping_changes;
 mod shards;
 mod simulation;
 mod slicing;
+mod stored;
 mod transfers;
 mod upkeep;
 mod values;
