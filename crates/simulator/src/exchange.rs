@@ -6,7 +6,7 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use chrono::TimeDelta;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use http::{StatusCode, header};
 
 use crate::api::{ApiError, Call, Composite, Reply, State, control, fault_for_batch};
@@ -47,6 +47,9 @@ impl Org {
                 Endpoint::Control => (control(&org, &call).unwrap_or_else(ApiError::rest), None),
                 _ => org.answer(&call),
             };
+            if !reply.takes.is_zero() {
+                tokio::time::sleep(reply.takes).await;
+            }
             let (date, gzip) = {
                 let state = org.state();
                 let skew = if state.db.quirks.date_header_skewed {
@@ -58,7 +61,7 @@ impl Org {
                     .header("accept-encoding")
                     .is_some_and(|accepted| accepted.contains("gzip"));
                 (
-                    state.db.now + TimeDelta::seconds(skew),
+                    state.db.now + TimeDelta::seconds(skew) + state.settings.date_header_offset,
                     gzip && !state.db.quirks.gzip_ignored,
                 )
             };
@@ -68,7 +71,17 @@ impl Org {
                 flight.take();
                 Poll::Ready(None)
             });
-            Ok(response.map(|body| paced(body, bandwidth).chain(landing).boxed()))
+            let count = move |piece: &Bytes| {
+                if call.endpoint != Endpoint::Control {
+                    org.state().log.stats.bytes_served += piece.len() as u64;
+                }
+            };
+            Ok(response.map(|body| {
+                paced(body, bandwidth)
+                    .inspect_ok(count)
+                    .chain(landing)
+                    .boxed()
+            }))
         }
     }
 
@@ -89,8 +102,15 @@ impl Org {
             return (Reply::empty(StatusCode::BAD_GATEWAY), fault);
         }
         let reply = self.attempt(call, &mut request, &mut fault);
-        let mut reply = reply.unwrap_or_else(|error| error.reply(call, self.quirks()));
+        let mut reply = reply.unwrap_or_else(|mut error| {
+            error.message = self.state().settings.language.translate(error.message);
+            error.reply(call, self.quirks())
+        });
         (request.status, request.rows) = (Some(reply.status.as_u16()), reply.rows);
+        if fault.is_none() {
+            fault = self.state().page_fault(&request);
+            request.fault = fault.clone();
+        }
         if !call.nested
             && !call.is_bulk1
             && call.endpoint.needs_token()
@@ -113,6 +133,9 @@ impl Org {
         let mut state = self.state();
         if let Some(status) = call.oversize(state.settings.request_head_bytes) {
             return Ok(Reply::html(status));
+        }
+        if let Some(redirect) = state.redirect(call) {
+            return Ok(redirect);
         }
         let expires = matches!(fault, Some(Fault::ExpireToken(_)));
         if expires {

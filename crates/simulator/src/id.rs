@@ -19,6 +19,8 @@ pub struct Id([u8; 18]);
 pub struct InvalidId(String);
 
 impl Id {
+    /// What a row shows that has no Id of its own.
+    pub const NULL: Self = Self(*b"000000000000000AAA");
     pub(crate) const MIN: Self = Self([b'0'; 18]);
     pub(crate) const MAX: Self = Self([b'z'; 18]);
 

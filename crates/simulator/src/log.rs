@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::{Endpoint, Fault};
+use crate::{Endpoint, Fault, Id};
 
 /// Bounds the memory of a simulator that is left running.
 const REQUESTS_KEPT: usize = 100_000;
@@ -23,6 +23,8 @@ pub struct Request {
     pub object: Option<String>,
     /// Also set for the later pages of a query, and for every call about a job.
     pub soql: Option<String>,
+    /// The Bulk job that the path names.
+    pub job: Option<Id>,
     /// For a page, how many rows of the result come before it.
     pub offset: usize,
     /// The `batchSize` that `Sforce-Query-Options` asked for.
@@ -56,6 +58,8 @@ pub struct Stats {
     /// Bulk queries started, by either API.
     pub bulk_jobs: u64,
     pub rows_served: u64,
+    /// Of bodies, as sent: after compression, and only as far as they were read.
+    pub bytes_served: u64,
     /// Attempts to write through the API. All are refused.
     pub writes_refused: u64,
     /// Requests and subrequests.

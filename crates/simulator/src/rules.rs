@@ -1,7 +1,7 @@
 //! Which requests a fault or a hook applies to.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use fastrand::Rng;
 
@@ -62,6 +62,8 @@ impl On {
         bulk_results => BulkResults,
         /// The start of a read, by REST or Bulk.
         read => Query | BulkCreate,
+        /// Whatever carries SOQL or pages through its REST result: reads, counts and later pages.
+        soql => Query | Count | NextPage | BulkCreate,
         /// Any page of rows, by REST or Bulk.
         page => Query | NextPage | BulkResults,
     }
@@ -84,6 +86,17 @@ impl On {
                 .soql
                 .as_ref()
                 .is_some_and(|soql| soql.contains(&text))
+        })
+    }
+
+    /// Sticks to the Bulk job of the first request that meets the conditions before this one:
+    /// `On::bulk_results().one_job().always()` spares every other job.
+    pub fn one_job(self) -> Self {
+        let first = OnceLock::new();
+        self.when(move |request| {
+            request
+                .job
+                .is_some_and(|job| *first.get_or_init(|| job) == job)
         })
     }
 

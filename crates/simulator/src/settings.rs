@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
+
+use crate::Language;
+
 /// Change them with [`Builder::configure`](crate::Builder::configure) or, at any moment, with
 /// [`Org::configure`](crate::Org::configure).
 #[derive(Clone, Debug)]
@@ -49,6 +53,16 @@ pub struct Settings {
     pub newest_version: u32,
     /// The `instance_url` of a login, for an org behind a proxy. Default: where the login arrived.
     pub instance_url: Option<String>,
+    /// How long an object's describe takes, unless it is a 304. A composite call takes the sum.
+    pub describe_time: Duration,
+    /// How long a refresh takes. Another that comes meanwhile gets `invalid_grant`.
+    pub refresh_time: Duration,
+    /// How far the `Date` header is ahead of the org's clock.
+    pub date_header_offset: TimeDelta,
+    /// Whether getDeleted takes an `end` in the future, as getUpdated does. Default true.
+    pub deleted_end_may_be_ahead: bool,
+    /// That of the org's own refusals. Injected errors and failed jobs keep their wording.
+    pub language: Language,
 }
 
 impl Default for Settings {
@@ -75,6 +89,11 @@ impl Default for Settings {
             may_view_setup: true,
             newest_version: 68,
             instance_url: None,
+            describe_time: Duration::ZERO,
+            refresh_time: Duration::ZERO,
+            date_header_offset: TimeDelta::zero(),
+            deleted_end_may_be_ahead: true,
+            language: Language::English,
         }
     }
 }

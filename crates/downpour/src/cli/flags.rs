@@ -281,6 +281,10 @@ pub struct Simulate {
     #[arg(long, value_name = "DIR")]
     pub describes: Option<PathBuf>,
 
+    /// Add over 1,000 small objects with the habits of a large, old org; PATH is a saved list of objects to use
+    #[arg(long, value_name = "PATH", conflicts_with = "wide")]
+    pub messy: Option<Option<PathBuf>>,
+
     /// Keep inserting, editing and deleting rows, this many times a minute
     #[arg(long, value_name = "PER_MINUTE", num_args = 0..=1, default_missing_value = "60", value_parser = clap::value_parser!(u32).range(..=1_000_000))]
     pub activity: Option<u32>,

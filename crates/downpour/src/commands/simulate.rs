@@ -14,6 +14,12 @@ pub async fn run(flags: Simulate, output: Output) -> Result<Exit> {
     if let Some(folder) = flags.describes {
         builder = builder.describes(folder);
     }
+    if let Some(list) = flags.messy {
+        builder = builder.messy();
+        if let Some(list) = list {
+            builder = builder.describe_global(list);
+        }
+    }
     if let Some(columns) = flags.wide {
         builder = builder
             .wide(columns)

@@ -81,6 +81,25 @@ fn objects_come_from_describe_files_and_activity_keeps_changing_them() {
 }
 
 #[test]
+fn the_messy_org_has_its_objects_from_a_generated_list_or_a_saved_one() {
+    let desk = Desk::new();
+    let list = serde_json::json!({"sobjects": [{"name": "Kite__c"}]});
+    desk.write("objects.json", &list.to_string());
+    for (flags, object) in [
+        ("--messy", "Fleet_Plan__Share"),
+        ("--messy objects.json", "Kite__c"),
+    ] {
+        let _simulator = serve(&desk, &format!("--rows 2 {flags}"));
+        desk.run(&format!("sync {object} SetupAuditTrail")).exits(0);
+        assert_eq!(desk.rows("SetupAuditTrail").len(), 20);
+        std::fs::remove_dir_all(desk.path("lake")).unwrap();
+    }
+    desk.run("simulate --messy absent")
+        .exits(2)
+        .says("cannot read absent");
+}
+
+#[test]
 fn a_taken_port_and_a_missing_folder_are_explained() {
     let desk = Desk::new();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();

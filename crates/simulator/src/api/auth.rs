@@ -1,11 +1,12 @@
 //! The token endpoint and sessions.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
-use http::Method;
+use http::{Method, StatusCode, header};
 use serde_json::json;
 
 use super::call::MY_DOMAIN;
@@ -47,6 +48,8 @@ pub(crate) struct Sessions {
     refresh_token: String,
     spent_refresh_tokens: BTreeSet<String>,
     revoked: bool,
+    /// Until then, a refresh is being processed.
+    pub refreshing_until: Time,
     pub(super) codes: BTreeMap<String, Consent>,
     pub(super) rng: Rng,
 }
@@ -62,6 +65,7 @@ impl Sessions {
             refresh_token: random_token("5Aep861", &mut rng),
             spent_refresh_tokens: BTreeSet::new(),
             revoked: false,
+            refreshing_until: db.now,
             codes: BTreeMap::new(),
             rng,
         }
@@ -171,7 +175,7 @@ impl State {
         }
         let rotate = self.settings.rotate_refresh_tokens;
         let refreshing = call.param("grant_type") == Some("refresh_token");
-        let mut is_new_grant = false;
+        let (mut is_new_grant, mut takes) = (false, Duration::ZERO);
         match call.param("grant_type") {
             Some("client_credentials") if call.is_to_a_login_host() => {
                 return Err(invalid_grant("request not supported on this domain"));
@@ -200,8 +204,13 @@ impl State {
             }
             Some("refresh_token") => {
                 check_client(call, true)?;
+                if self.db.now < self.sessions.refreshing_until {
+                    return Err(invalid_grant("token request is already being processed"));
+                }
                 self.sessions
                     .redeem(call.param("refresh_token").unwrap_or_default(), rotate)?;
+                takes = self.settings.refresh_time;
+                self.sessions.refreshing_until = self.db.now + takes;
             }
             _ => {
                 return Err(ApiError::bad_request(
@@ -226,7 +235,7 @@ impl State {
         if is_new_grant || (refreshing && rotate) {
             body["refresh_token"] = json!(self.sessions.refresh_token);
         }
-        Ok(Reply::json(&body))
+        Ok(Reply::json(&body).taking(takes))
     }
 
     pub(super) fn accepts_password(&self, username: &str, password: &str) -> bool {
@@ -240,7 +249,20 @@ impl State {
         } else {
             &call.origin
         };
-        self.settings.instance_url.as_deref().unwrap_or(arrived_at)
+        let set = self
+            .moved_to
+            .as_ref()
+            .or(self.settings.instance_url.as_ref());
+        set.map_or(arrived_at, String::as_str)
+    }
+
+    /// What an API call gets at any host but the one that the org has moved to.
+    pub fn redirect(&self, call: &Call) -> Option<Reply> {
+        let host = self.moved_to.as_ref()?;
+        (*host != call.origin && call.endpoint.needs_token()).then(|| {
+            Reply::html(StatusCode::FOUND)
+                .header(header::LOCATION, format!("{host}{}", call.target))
+        })
     }
 
     fn identity_url(&self, call: &Call) -> String {

@@ -195,12 +195,7 @@ impl State {
             Some(Fault::FailJob(message)) => Err(message.clone()),
             _ => self
                 .result_set(&plan, projection, all, fault)
-                .map_err(|error| {
-                    format!(
-                        "InvalidBatch : Failed to process query: {}: {}",
-                        error.code, error.message
-                    )
-                }),
+                .map_err(|error| error.job_failure()),
         };
         let failure = outcome.as_ref().err().cloned();
         let result = Arc::new(outcome.unwrap_or_else(|_| ResultSet {
@@ -237,7 +232,7 @@ impl State {
                 "columnDelimiter": delimiter_name,
             }),
             created: now,
-            takes: self.settings.bulk_job_time,
+            takes: self.job_time(&projection.object),
             chunked: plan.can_be_chunked(),
             failure,
             aborted: false,
@@ -252,13 +247,14 @@ impl State {
         Ok(reply)
     }
 
+    pub(super) fn job_time(&self, object: &str) -> Duration {
+        let table = self.db.find(object).map(|table| &self.db.tables[table]);
+        let own = table.and_then(|table| table.object.habits.job_time);
+        own.unwrap_or(self.settings.bulk_job_time)
+    }
+
     pub(super) fn job_index(&self, call: &Call) -> Result<usize, ApiError> {
-        let id = call
-            .segments
-            .get(2)
-            .filter(|_| call.segments[0] == "jobs")
-            .and_then(|id| id.parse::<Id>().ok());
-        let index = id.and_then(|id| {
+        let index = call.job().and_then(|id| {
             self.jobs
                 .iter()
                 .rposition(|job| job.id == id && !job.is_gone(self.db.now))

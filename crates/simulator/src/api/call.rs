@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use super::bulk1::endpoint_by_body;
 use super::route::route;
 use super::{ApiError, Endpoint};
+use crate::Id;
 
 /// The org's address when a request does not give one.
 pub(super) const MY_DOMAIN: &str = "https://example.my.salesforce.com";
@@ -132,6 +133,16 @@ impl Call {
             .take(2)
             .position(|segment| segment == "sobjects")?;
         self.segments.get(position + 1).map(String::as_str)
+    }
+
+    /// The Bulk job that the path names.
+    pub fn job(&self) -> Option<Id> {
+        let position = match self.segments.first()?.as_str() {
+            "job" => 1,
+            "jobs" => 2,
+            _ => return None,
+        };
+        self.segments.get(position)?.parse().ok()
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, ApiError> {

@@ -110,6 +110,7 @@ impl Composite {
     /// Bodies are spliced in as text, since parsing them would respell their numbers.
     pub fn reply(self, replies: Vec<Reply>) -> Reply {
         let failed = replies.iter().any(|reply| reply.status.as_u16() >= 400);
+        let takes = replies.iter().map(|reply| reply.takes).sum();
         let mut out = match self.references {
             Some(_) => r#"{"compositeResponse":["#.to_owned(),
             None => format!(r#"{{"hasErrors":{failed},"results":["#),
@@ -138,7 +139,7 @@ impl Composite {
                 None => write!(out, r#"{comma}{{"statusCode":{status},"result":{body}}}"#),
             };
         }
-        Reply::json_text(out + "]}")
+        Reply::json_text(out + "]}").taking(takes)
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Answer, ApiError, Call, Reply, State};
 use crate::clock::stored;
-use crate::{Change, Field, Formula, Org, Value};
+use crate::{Change, Field, Formula, Org, Permission, Value};
 
 const MOST_CHANGES: u64 = 1_000_000;
 const MOST_LATENCY_MS: u64 = 60_000;
@@ -27,13 +27,7 @@ pub(crate) fn control(org: &Org, call: &Call) -> Answer {
     };
     match (call.method.as_str(), &path[..]) {
         ("POST", ["activity"]) => {
-            let stamped = match call.param("stamped") {
-                None => false,
-                Some(flag) => flag
-                    .to_ascii_lowercase()
-                    .parse()
-                    .map_err(|_| invalid("`stamped` is true or false".to_owned()))?,
-            };
+            let stamped = flag(call, "stamped")?.unwrap_or(false);
             Ok(changes(&state.db.activity(
                 number(call, "changes", MOST_CHANGES)? as usize,
                 stamped,
@@ -41,10 +35,22 @@ pub(crate) fn control(org: &Org, call: &Call) -> Answer {
         }
         ("POST", ["update", object]) => {
             let table = table(&state, object)?;
-            Ok(changes(&state.db.update_scattered(
-                table,
-                number(call, "rows", MOST_CHANGES)? as usize,
-            )))
+            let rows = number(call, "rows", MOST_CHANGES)? as usize;
+            Ok(changes(&match flag(call, "silently")? {
+                Some(true) => state.db.update_scattered_silently(table, rows),
+                _ => state.db.update_scattered(table, rows),
+            }))
+        }
+        ("POST", ["permission", name]) => {
+            let mut all = Permission::ALL.into_iter();
+            let permission = all.find(|permission| format!("{permission:?}") == *name);
+            let permission =
+                permission.ok_or_else(|| invalid(format!("name one of {:?}", Permission::ALL)))?;
+            let held = flag(call, "held")?
+                .ok_or_else(|| invalid("give `?held=true` or `?held=false`".into()))?;
+            state.db.set_permission(permission, Some(held));
+            state.note_schema_change(true);
+            Ok(Reply::json(&json!({})))
         }
         ("POST", ["advance"]) => {
             let seconds = number(call, "seconds", MOST_SECONDS)?;
@@ -101,6 +107,15 @@ fn add_formula(state: &mut State, table: usize, of: &str) -> Result<String, ApiE
 
 fn invalid(message: String) -> ApiError {
     ApiError::bad_request("INVALID_API_INPUT", message)
+}
+
+fn flag(call: &Call, name: &str) -> Result<Option<bool>, ApiError> {
+    let parsed = call
+        .param(name)
+        .map(|text| text.to_ascii_lowercase().parse());
+    parsed
+        .transpose()
+        .map_err(|_| invalid(format!("`{name}` is true or false")))
 }
 
 fn number(call: &Call, name: &str, most: u64) -> Result<u64, ApiError> {

@@ -57,7 +57,11 @@ impl State {
                 .describes
                 .entry((table, call.version))
                 .or_insert_with(|| render().to_string().into());
-            Reply::json_text(rendered.clone())
+            let takes = table.map(|table| {
+                let own = db.tables[table].object.habits.describe_time;
+                own.unwrap_or(self.settings.describe_time)
+            });
+            Reply::json_text(rendered.clone()).taking(takes.unwrap_or_default())
         };
         reply
             .header(header::ETAG, tag)
@@ -122,6 +126,9 @@ fn summary(table: &Table, root: &str) -> Json {
         json.get(key).is_some()
     });
     json["queryable"] = json!(object.queryable);
+    if !object.retrieveable {
+        json["retrieveable"] = json!(false);
+    }
     json["replicateable"] = json!(object.replicateable);
     json["undeletable"] = json!(object.restorable);
     json["urls"] = json!({"rowTemplate": format!("{url}/{{ID}}"), "describe": format!("{url}/describe"), "sobject": url});
@@ -140,7 +147,10 @@ fn object(db: &Database, table: &Table, root: &str) -> Json {
         .flat_map(|child| children(child, &table.object.name))
         .collect();
     overlay(&mut json, described, |_, key| {
-        !matches!(key, "queryable" | "replicateable" | "undeletable" | "urls")
+        !matches!(
+            key,
+            "queryable" | "retrieveable" | "replicateable" | "undeletable" | "urls"
+        )
     });
     json["fields"] = table.listed_fields().map(field).collect();
     json
@@ -208,6 +218,8 @@ fn field(field: &Field) -> Json {
         fill(&mut json, keys, &json!(value));
     }
     fill(&mut json, FIELD_NULL, &Json::Null);
-    overlay(&mut json, field.described.as_deref(), |_, _| true);
+    overlay(&mut json, field.described.as_deref(), |_, key| {
+        !matches!(key, "filterable" | "sortable")
+    });
     json
 }

@@ -57,6 +57,7 @@ pub(crate) struct State {
     /// The wire's randomness.
     pub rng: Rng,
     pub date_skew: i64,
+    pub moved_to: Option<String>,
     /// Rendered describes by table (none for the list) and version, until the schema changes.
     pub describes: BTreeMap<(Option<TableId>, u32), Bytes>,
     usage: limits::Usage,
@@ -76,6 +77,7 @@ impl State {
             log: Log::default(),
             in_flight: InFlight::default(),
             date_skew: [-4, -2, 2, 4][rng.usize(..4)],
+            moved_to: None,
             rng,
             describes: BTreeMap::new(),
             usage: limits::Usage::default(),
@@ -128,6 +130,7 @@ impl State {
                 .map(|(object, _)| object)
                 .or_else(|| call.object().map(str::to_owned)),
             soql,
+            job: call.job(),
             offset,
             batch_size: query::batch_size(call),
             nested: call.nested,
@@ -177,6 +180,13 @@ impl State {
             | Endpoint::Control
             | Endpoint::Unknown => Err(ApiError::not_found()),
         }
+    }
+
+    /// The fault that a page of a Bulk result meets for its size.
+    pub fn page_fault(&self, request: &Request) -> Option<Fault> {
+        let table = self.db.find(request.object.as_ref()?)?;
+        let (most, fault) = self.db.tables[table].object.habits.page_fault.as_ref()?;
+        (request.endpoint == Endpoint::BulkResults && request.rows > *most).then(|| fault.clone())
     }
 
     fn table_in_path(&self, call: &Call) -> Result<TableId, ApiError> {

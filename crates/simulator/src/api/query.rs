@@ -10,6 +10,7 @@ use super::result_set::ResultSet;
 use super::{Answer, ApiError, Call, Reply, State};
 use crate::clock::Time;
 use crate::soql::{Api, Output, Plan};
+use crate::store::TableId;
 use crate::{Fault, Id};
 
 const CURSOR_LIFE: TimeDelta = TimeDelta::days(2);
@@ -45,6 +46,7 @@ impl State {
             Output::Rows(projection) => projection,
             Output::Count => {
                 let count = plan.rows(&self.db, all, &mut self.rng)?.len();
+                let count = self.total_size(plan.table, count);
                 return Ok(Reply::json_text(format!(
                     r#"{{"totalSize":{count},"done":true,"records":[]}}"#
                 )));
@@ -80,6 +82,13 @@ impl State {
             self.cursors.insert(id, cursor);
         }
         Ok(reply)
+    }
+
+    fn total_size(&self, table: TableId, rows: usize) -> i64 {
+        match self.db.tables[table].object.habits.no_totals {
+            true => -1,
+            false => rows as i64,
+        }
     }
 
     fn aggregates(&mut self, call: &Call, plan: &Plan, all: bool) -> Answer {
@@ -136,6 +145,7 @@ impl State {
             rows,
             total,
         } = &cursor.result;
+        let total = self.total_size(projection.table, *total);
         let page = cursor.result.page(start, cursor.page_rows, fault);
         let json = Json {
             root: &call.root(),

@@ -22,7 +22,7 @@ impl Json<'_> {
         self.object(
             out,
             &projection.object,
-            row.row.id.as_str(),
+            row.id.as_str(),
             &projection.tree,
             row,
             false,
@@ -35,7 +35,7 @@ impl Json<'_> {
         self.object(
             &mut out,
             &projection.object,
-            row.row.id.as_str(),
+            row.id.as_str(),
             &projection.tree,
             row,
             true,

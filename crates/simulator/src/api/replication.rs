@@ -23,6 +23,9 @@ impl State {
                 "startDate must be at least one minute greater than endDate",
             ));
         }
+        if *window.end() > self.db.now && !self.settings.deleted_end_may_be_ahead {
+            return Err(bad_date("endDate cannot be in the future"));
+        }
         if *window.start() < table.log_start && self.db.quirks.purged_window_is_an_error {
             return Err(bad_date("startDate before org replication enabled date"));
         }

@@ -1,5 +1,7 @@
 //! Answers and errors, before they are put on the wire.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, IntoHeaderName};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -19,6 +21,8 @@ pub(crate) struct Reply {
     pub body: Pieces,
     /// How many records it carries.
     pub rows: usize,
+    /// How long the org works on it.
+    pub takes: Duration,
 }
 
 impl Reply {
@@ -28,6 +32,7 @@ impl Reply {
             headers: HeaderMap::new(),
             body: Box::new(std::iter::empty()),
             rows: 0,
+            takes: Duration::ZERO,
         }
     }
 
@@ -79,9 +84,13 @@ impl Reply {
         Self { rows, ..self }
     }
 
+    pub fn taking(self, takes: Duration) -> Self {
+        Self { takes, ..self }
+    }
+
     /// False for an error from the network's edge, which knows nothing of the org.
     pub fn is_from_the_api(&self) -> bool {
-        self.status.as_u16() < 400
+        self.status.as_u16() < 400 && self.status != StatusCode::FOUND
             || self
                 .headers
                 .get(CONTENT_TYPE)
@@ -92,8 +101,10 @@ impl Reply {
 #[derive(Debug)]
 pub(crate) struct ApiError {
     pub status: StatusCode,
+    /// Empty for a job's failure that is told by its message alone.
     pub code: String,
     pub message: String,
+    pub takes: Duration,
 }
 
 impl ApiError {
@@ -102,6 +113,7 @@ impl ApiError {
             status,
             code: code.to_owned(),
             message: message.into(),
+            takes: Duration::ZERO,
         }
     }
 
@@ -115,6 +127,24 @@ impl ApiError {
 
     pub fn malformed(message: impl Into<String>) -> Self {
         Self::bad_request("MALFORMED_QUERY", message)
+    }
+
+    pub fn timeout() -> Self {
+        Self::bad_request(
+            "QUERY_TIMEOUT",
+            "Your query request was running for too long.",
+        )
+    }
+
+    /// As the message of a job or batch that failed on it.
+    pub fn job_failure(&self) -> String {
+        match &*self.code {
+            "" => self.message.clone(),
+            code => format!(
+                "InvalidBatch : Failed to process query: {code}: {}",
+                self.message
+            ),
+        }
     }
 
     pub fn too_complicated() -> Self {
@@ -186,7 +216,8 @@ impl ApiError {
 
     /// In the form of the API that was called.
     pub fn reply(self, call: &Call, quirks: Quirks) -> Reply {
-        match call.endpoint {
+        let takes = self.takes;
+        let reply = match call.endpoint {
             _ if call.is_bulk1 => bulk1::error_reply(self, call, quirks),
             Endpoint::SoapLogin => soap::fault_reply(&self),
             Endpoint::Authorize | Endpoint::Token => {
@@ -194,7 +225,8 @@ impl ApiError {
                     .with_status(self.status)
             }
             _ => self.rest(),
-        }
+        };
+        reply.taking(takes)
     }
 
     pub fn rest(self) -> Reply {

@@ -28,11 +28,12 @@ impl State {
         fault: Option<&Fault>,
     ) -> Result<ResultSet, ApiError> {
         let rows = plan.rows(&self.db, all, &mut self.rng)?;
+        let mut total = rows.len();
         let mut rows: Vec<_> = rows
             .into_iter()
+            .filter(|row| !row.phantom)
             .map(|row| projection.select(&self.db, row))
             .collect();
-        let mut total = rows.len();
         match fault {
             Some(&Fault::ShortResult { keep, counts }) => {
                 rows.truncate(keep);

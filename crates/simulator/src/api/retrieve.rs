@@ -132,7 +132,9 @@ impl State {
                 format!("entity type {} does not support retrieve", object.name),
             )
         };
-        object.queryable.then_some(table).ok_or_else(refusal)
+        (object.queryable && object.retrieveable)
+            .then_some(table)
+            .ok_or_else(refusal)
     }
 
     fn row_in_path(&self, call: &Call) -> Result<(TableId, &Arc<Row>), ApiError> {

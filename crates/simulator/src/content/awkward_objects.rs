@@ -1,7 +1,8 @@
 //! The standard objects that misbehave in a real org, by name, since describe does not show it.
 
+use crate::permission::{ACCESS_OBJECT, access_object};
 use crate::schema::Source;
-use crate::{Field, FieldType, Formula, Object};
+use crate::{Field, FieldType, Formula, Object, Permission};
 
 const REFUSED_BY_BULK: &str = "AcceptedEventRelation DeclinedEventRelation UndecidedEventRelation EventWhoRelation \
     TaskWhoRelation CaseStatus ContractStatus OrderStatus SolutionStatus TaskStatus TaskPriority \
@@ -41,7 +42,9 @@ pub(super) fn as_in_salesforce(mut object: Object) -> Object {
         object = object.needs_filter_on(&["Id"]);
     }
     if name == "ContentDocumentLink" {
-        object = object.needs_filter_on(&["Id", "ContentDocumentId", "LinkedEntityId"]);
+        object = object
+            .needs_filter_on(&["Id", "ContentDocumentId", "LinkedEntityId"])
+            .unless_permitted(Permission::QueryAllFiles);
     }
     if among(NOT_QUERYABLE, &name) || name.ends_with("ChangeEvent") || name.ends_with("EventStream")
     {
@@ -65,6 +68,7 @@ pub(super) fn minimal(name: &str) -> Object {
     let created = Field::datetime("CreatedDate");
     match (name, Object::bare(name).association()) {
         ("ContentDocumentLink", _) => content_document_link(),
+        (ACCESS_OBJECT, _) => access_object(),
         ("LoginHistory", _) => dated(Field::datetime("LoginTime")),
         ("User", _) => Object::new(name)
             .without("IsDeleted")

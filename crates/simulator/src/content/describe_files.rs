@@ -46,9 +46,13 @@ pub(crate) fn read_describes(folder: &Path) -> Result<Vec<Object>, BuildError> {
     Ok(parents_first(objects.into_values().collect()))
 }
 
-pub(crate) fn read_describe_global(file: &Path) -> Result<Vec<Object>, BuildError> {
+pub(crate) fn read_describe_global(path: &Path) -> Result<Vec<Object>, BuildError> {
     let listed = |entry: &Json| Ok(with_attributes(minimal(name_of(entry)?), entry));
-    read(file, |json| {
+    let file = match path.is_dir() {
+        true => path.join("describe-global").join("full.json"),
+        false => path.to_owned(),
+    };
+    read(&file, |json| {
         list(json, "sobjects")?.iter().map(listed).collect()
     })
     .map(parents_first)
@@ -72,7 +76,7 @@ fn read<T>(path: &Path, convert: impl FnOnce(&Json) -> Result<T, String>) -> Res
 }
 
 /// Roughly: objects with fewer masters, then with fewer lookups, come first.
-fn parents_first(mut objects: Vec<Object>) -> Vec<Object> {
+pub(super) fn parents_first(mut objects: Vec<Object>) -> Vec<Object> {
     let names: Vec<_> = objects.iter().map(|object| object.name.clone()).collect();
     objects.sort_by_cached_key(|object| {
         let to_others = |field: &&Field| {
@@ -123,6 +127,7 @@ fn with_attributes(object: Object, json: &Json) -> Object {
             .and_then(Object::parse_prefix)
             .or(object.prefix),
         queryable: flag("queryable"),
+        retrieveable: flag("retrieveable"),
         replicateable: flag("replicateable"),
         createable: flag("createable"),
         updateable: flag("updateable"),

@@ -28,6 +28,9 @@ impl Database {
         let (mut writer, mut scratch) = (CellsWriter::default(), String::new());
         let mut values = CellsWriter::default();
         let edited = self.tables[table].object.updateable;
+        // A fresh org is idle, so no row is about to be forgotten either.
+        let retention = self.tables[table].object.habits.retention;
+        let kept_since = retention.map(|age| whole_second(self.now) - age + QUIET);
         let mut ids = Vec::with_capacity(rows);
         for _ in 0..rows {
             let mut persona = Persona::new(&mut rng);
@@ -39,7 +42,9 @@ impl Database {
             }
             let (id, last) = (self.new_id(table), self.quiet_since());
             let created = at.unwrap_or_else(|| {
-                between(&mut rng, persona.not_before.unwrap_or(last - ORG_AGE), last)
+                let first = persona.not_before.unwrap_or(last - ORG_AGE);
+                let first = kept_since.map_or(first, |kept| first.max(kept.min(last)));
+                between(&mut rng, first, last)
             });
             let modified = if at.is_none() && edited && rng.bool() {
                 between(&mut rng, created, last)

@@ -6,7 +6,9 @@ mod awkward_values;
 mod crm;
 mod describe_files;
 mod load;
+mod messy;
 mod sample;
+mod silent;
 mod wide;
 mod words;
 
@@ -17,11 +19,13 @@ pub(crate) use describe_files::{read_describe_global, read_describes};
 pub use wide::WIDE_OBJECT;
 
 use crate::Object;
+use crate::permission::ACCESS_OBJECT;
 use crate::store::{Database, TableId};
 
 pub(crate) struct Sources {
     pub described: Vec<Object>,
     pub crm: bool,
+    pub messy: bool,
     pub wide: Option<usize>,
     pub wide_copies: usize,
     pub listed: Vec<Object>,
@@ -34,17 +38,30 @@ enum Origin {
     Wide,
 }
 
-/// The generated tables, parents first, and how many rows each gets.
 #[derive(Clone)]
-pub(crate) struct Contents(Arc<[(TableId, Origin, usize)]>);
+pub(crate) struct Contents {
+    /// The generated tables, parents first, and how many rows each gets.
+    tables: Arc<[(TableId, Origin, usize)]>,
+    messy: bool,
+}
 
 impl Contents {
     pub fn define(db: &mut Database, sources: Sources, rows: usize) -> Result<Self, String> {
         let from_file = |object| (object, Origin::File, rows);
-        let crm = if sources.crm {
+        let mut crm = if sources.crm {
             crm::objects(rows)
         } else {
             Vec::new()
+        };
+        let listed: Vec<_> = if sources.messy {
+            let with_habits = |(object, rows)| (messy::with_habits(object, &mut db.rng), rows);
+            crm = crm.into_iter().map(with_habits).collect();
+            let objects = messy::objects(sources.listed, &mut db.rng).into_iter();
+            objects
+                .map(|(object, rows)| (object, Origin::File, rows))
+                .collect()
+        } else {
+            sources.listed.into_iter().map(from_file).collect()
         };
         let objects = (sources.described.into_iter().map(from_file))
             .chain(
@@ -55,23 +72,30 @@ impl Contents {
                 (1..=sources.wide_copies)
                     .map(move |copy| (wide::object(columns, copy), Origin::Wide, rows))
             }))
-            .chain(sources.listed.into_iter().map(from_file));
+            .chain(listed);
         let mut tables = Vec::new();
         for (object, origin, rows) in objects {
             if db.find(&object.name).is_none() {
-                let rows = if object.queryable { rows } else { 0 };
+                let rows = match &*object.name {
+                    ACCESS_OBJECT => 1,
+                    _ if object.queryable => rows,
+                    _ => 0,
+                };
                 let table = db.create(object)?;
                 db.tables[table].awkward_values = origin == Origin::File;
                 tables.push((table, origin, rows));
             }
         }
-        Ok(Self(tables.into()))
+        Ok(Self {
+            tables: tables.into(),
+            messy: sources.messy,
+        })
     }
 
     pub fn populate(&self, db: &mut Database) {
         let exists = |table: TableId| db.find(&db.tables[table].object.name) == Some(table);
         let tables: Vec<_> = self
-            .0
+            .tables
             .iter()
             .copied()
             .filter(|&(table, ..)| exists(table))
@@ -88,6 +112,9 @@ impl Contents {
                 // Objects from files keep exactly the number of rows asked for.
                 db.fill_bin(table, origin == Origin::Crm);
             }
+        }
+        if self.messy {
+            messy::mark_rows(db);
         }
     }
 }

@@ -48,6 +48,7 @@ pub struct Builder {
     crm: Option<bool>,
     describes: Option<PathBuf>,
     describe_global: Option<PathBuf>,
+    messy: bool,
     wide: Option<usize>,
     wide_copies: usize,
     objects: Vec<Object>,
@@ -116,11 +117,22 @@ impl Builder {
         }
     }
 
-    /// An object with a few fields for each entry in a saved answer of `GET sobjects`.
+    /// An object with a few fields for each entry in a saved answer of `GET sobjects`. In a
+    /// folder of recorded responses, that is `describe-global/full.json`.
     pub fn describe_global(self, file: impl Into<PathBuf>) -> Self {
         Self {
             describe_global: Some(file.into()),
             ..self
+        }
+    }
+
+    /// The CRM among over 1,000 other objects, nearly all tiny or empty, with the habits of a
+    /// large, old org. The list is generated, unless [`describe_global`](Self::describe_global)
+    /// gives one.
+    pub fn messy(self) -> Self {
+        Self {
+            messy: true,
+            ..self.crm()
         }
     }
 
@@ -172,6 +184,7 @@ impl Builder {
                 .transpose()?
                 .unwrap_or_default(),
             crm: self.crm.unwrap_or(!chosen),
+            messy: self.messy,
             wide: self.wide,
             wide_copies: self.wide_copies.max(1),
             listed: self

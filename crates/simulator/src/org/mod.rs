@@ -83,6 +83,14 @@ impl Org {
         change(&mut self.state().db.quirks);
     }
 
+    /// Ends every session, and moves the org to this origin, such as `https://new.example.com`.
+    /// Any other host still logs in, giving the new `instance_url`, and redirects all else.
+    pub fn move_to(&self, origin: &str) {
+        let mut state = self.state();
+        state.sessions.expire_access_tokens();
+        state.moved_to = Some(origin.to_owned());
+    }
+
     /// Puts another org at the same address, with the same schema and credentials: a new org Id,
     /// newly generated rows, and no sessions, cursors or jobs. Rows that a test inserted are gone.
     pub fn refresh_sandbox(&self) {
@@ -125,7 +133,7 @@ impl Database {
     }
 
     #[track_caller]
-    fn holding(&self, id: Id) -> TableId {
+    pub(crate) fn holding(&self, id: Id) -> TableId {
         or_panic(
             self.table_of(id)
                 .ok_or_else(|| format!("the org has no row {id}")),

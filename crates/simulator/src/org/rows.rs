@@ -100,6 +100,22 @@ impl Org {
         db.delete(db.holding(id), id, db.now, true);
     }
 
+    /// The row goes for good, with no entry in the delete log and no effect on any other row.
+    #[track_caller]
+    pub fn vanish(&self, id: Id) {
+        let db = &mut self.state().db;
+        let table = db.holding(id);
+        db.tables[table].remove(id);
+    }
+
+    /// Counts and totals go on including the row, but nothing returns it.
+    #[track_caller]
+    pub fn make_phantom(&self, id: Id) {
+        let db = &mut self.state().db;
+        let table = db.holding(id);
+        db.tables[table].flag(id, |row| (row.hidden, row.phantom) = (true, true));
+    }
+
     /// Restores a row from the recycle bin, with the children that went with it.
     #[track_caller]
     pub fn undelete(&self, id: Id) {
@@ -151,7 +167,7 @@ impl Org {
     fn set_hidden(&self, id: Id, hidden: bool) {
         let db = &mut self.state().db;
         let table = db.holding(id);
-        db.tables[table].flag(id, |row| row.hidden = hidden);
+        db.tables[table].flag(id, |row| (row.hidden, row.phantom) = (hidden, false));
     }
 
     /// Makes this many believable changes: inserts, edits, deletes, undeletes and hard deletes.
@@ -189,5 +205,12 @@ impl Org {
     pub fn update_scattered(&self, object: &str, rows: usize) -> Vec<Change> {
         let db = &mut self.state().db;
         db.update_scattered(db.named(object), rows)
+    }
+
+    /// The same with no stamp moved, in any one stored field of each row, read-only ones too.
+    #[track_caller]
+    pub fn update_scattered_silently(&self, object: &str, rows: usize) -> Vec<Change> {
+        let db = &mut self.state().db;
+        db.update_scattered_silently(db.named(object), rows)
     }
 }

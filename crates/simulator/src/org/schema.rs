@@ -177,12 +177,16 @@ impl Org {
             .collect()
     }
 
-    /// Those of them that a query with no filter can read.
+    /// Those of them that a query with no filter and no `LIMIT` can read.
     pub fn plainly_readable_objects(&self) -> Vec<String> {
         let state = self.state();
         let objects = state.db.visible_tables().map(|table| &table.object);
+        let is_free = |object: &Object| {
+            object.required_filter.is_empty() && object.habits.required_limit.is_none()
+                || state.db.waives_restrictions(object)
+        };
         objects
-            .filter(|object| object.queryable && object.required_filter.is_empty())
+            .filter(|object| object.queryable && object.habits.refusal.is_none() && is_free(object))
             .map(|object| object.name.clone())
             .collect()
     }

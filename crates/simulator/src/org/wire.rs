@@ -1,6 +1,7 @@
 //! Logins, faults, hooks and the request log.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crate::log::Log;
 use crate::rules::{Armed, Hook};
@@ -26,6 +27,13 @@ impl Org {
     /// Ends the refresh token, and the access tokens made from it.
     pub fn revoke_refresh_token(&self) {
         self.state().sessions.revoke_refresh_token();
+    }
+
+    /// For this long a refresh gets `invalid_grant`, as when another is being processed. The token
+    /// stays good.
+    pub fn occupy_refresh_token(&self, time: Duration) {
+        let mut state = self.state();
+        state.sessions.refreshing_until = state.db.now + time;
     }
 
     /// Starts a new chain of refresh tokens, as when a person authorises the app again.

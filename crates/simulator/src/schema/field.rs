@@ -41,6 +41,7 @@ pub struct Field {
     pub(crate) filterable: bool,
     pub(crate) sortable: bool,
     pub(crate) refuses_filter: bool,
+    pub(crate) refuses_order: bool,
     pub(crate) nillable: bool,
     pub(crate) updateable: bool,
     pub(crate) calculated: bool,
@@ -95,6 +96,7 @@ impl Field {
             filterable: !opaque,
             sortable: !opaque && kind != T::MultiPicklist,
             refuses_filter: false,
+            refuses_order: false,
             nillable: !matches!(kind, T::Id | T::Boolean),
             updateable: kind != T::Id && !kind.is_compound(),
             calculated: false,
@@ -232,8 +234,29 @@ impl Field {
         }
     }
 
+    /// Allowed in `WHERE`, but not in `ORDER BY`.
+    pub fn unsortable(self) -> Self {
+        Self {
+            sortable: false,
+            ..self
+        }
+    }
+
     /// Described as filterable and sortable, yet refused in both places.
     pub fn refusing_filters(self) -> Self {
+        self.refusing_where().refusing_order()
+    }
+
+    /// Described as sortable, yet refused in `ORDER BY`.
+    pub fn refusing_order(self) -> Self {
+        Self {
+            refuses_order: true,
+            ..self
+        }
+    }
+
+    /// Described as filterable, yet refused in `WHERE`.
+    pub fn refusing_where(self) -> Self {
         Self {
             refuses_filter: true,
             ..self

@@ -3,12 +3,14 @@
 mod field;
 mod field_type;
 mod formula;
+mod habits;
 mod object;
 
 pub use field::Field;
 pub(crate) use field::Source;
 pub use field_type::FieldType;
 pub use formula::Formula;
+pub(crate) use habits::{Habits, PRIVATE};
 pub use object::Object;
 
 /// A describe as a file gave it, served back in place of what the simulator would say.

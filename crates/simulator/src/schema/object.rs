@@ -1,7 +1,11 @@
 //! An object's definition, with the ways in which it is awkward to read.
 
-use super::{Described, Field, FieldType};
+use super::{Described, Field, FieldType, Habits};
 use crate::id::Prefix;
+
+/// These only look like another object's History.
+const NO_ASSOCIATES: &str = "ActivityHistory LoginHistory OpportunityHistory ProcessInstanceHistory \
+    RecordActionHistory VerificationHistory";
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -9,6 +13,7 @@ pub struct Object {
     pub(crate) prefix: Option<Prefix>,
     pub(crate) fields: Vec<Field>,
     pub(crate) queryable: bool,
+    pub(crate) retrieveable: bool,
     pub(crate) replicateable: bool,
     pub(crate) createable: bool,
     pub(crate) updateable: bool,
@@ -22,6 +27,7 @@ pub struct Object {
     pub(crate) timeout_rows: Option<usize>,
     pub(crate) sharing_rows: Option<usize>,
     pub(crate) field_limit: Option<usize>,
+    pub(crate) habits: Habits,
     pub(crate) described: Option<Described>,
 }
 
@@ -43,6 +49,7 @@ impl Object {
             prefix: None,
             fields: vec![Field::new("Id", FieldType::Id)],
             queryable: true,
+            retrieveable: true,
             replicateable: true,
             createable: true,
             updateable: true,
@@ -56,6 +63,7 @@ impl Object {
             timeout_rows: None,
             sharing_rows: None,
             field_limit: None,
+            habits: Habits::default(),
             described: None,
         }
     }
@@ -81,6 +89,20 @@ impl Object {
 
     pub fn fields(self, fields: impl IntoIterator<Item = Field>) -> Self {
         fields.into_iter().fold(self, Self::field)
+    }
+
+    /// Changes one field: `object.with_field("SystemModstamp", Field::refusing_where)`.
+    ///
+    /// # Panics
+    /// If there is no such field.
+    #[track_caller]
+    pub fn with_field(mut self, name: &str, change: impl FnOnce(Field) -> Field) -> Self {
+        let mut fields = self.fields.iter_mut();
+        let Some(field) = fields.find(|field| field.name.eq_ignore_ascii_case(name)) else {
+            panic!("`{}` has no field `{name}`", self.name)
+        };
+        *field = change(field.clone());
+        self
     }
 
     /// Removes a field, and its parts if it has any.
@@ -114,6 +136,14 @@ impl Object {
         Self {
             queryable: false,
             ..self.not_replicateable().read_only()
+        }
+    }
+
+    /// Its rows cannot be read by Id, except with a query.
+    pub fn not_retrieveable(self) -> Self {
+        Self {
+            retrieveable: false,
+            ..self
         }
     }
 
@@ -175,7 +205,8 @@ impl Object {
     }
 
     /// Every query must have `=` or `IN` on one of these fields.
-    pub fn needs_filter_on(self, fields: &[&str]) -> Self {
+    pub fn needs_filter_on(mut self, fields: &[&str]) -> Self {
+        self.habits.equals_only = false;
         let required_filter = fields.iter().map(|&name| name.to_owned()).collect();
         Self {
             required_filter,
@@ -209,7 +240,10 @@ impl Object {
 
     /// For `AccountHistory`, `("History", "Account")`.
     pub(crate) fn association(&self) -> Option<(&'static str, String)> {
-        if matches!(&*self.name, "LoginHistory" | "OpportunityHistory") {
+        if NO_ASSOCIATES
+            .split_whitespace()
+            .any(|name| name == self.name)
+        {
             return None;
         }
         ["History", "Share", "Feed", "ChangeEvent"]
@@ -219,6 +253,12 @@ impl Object {
                     .name
                     .strip_suffix(kind)
                     .filter(|stem| !stem.is_empty())?;
+                // `OpportunityHistory` is taken, so the field history has a longer name.
+                let stem = if stem == "OpportunityField" {
+                    "Opportunity"
+                } else {
+                    stem
+                };
                 Some((
                     kind,
                     if stem.ends_with("__") {

@@ -9,7 +9,7 @@ use super::syntax::{Condition, Glyph, Literal, Name, Operator};
 use crate::api::ApiError;
 use crate::clock::stored;
 use crate::store::{Cell, RowView};
-use crate::{FieldType, Id};
+use crate::{Field, FieldType, Id};
 
 /// A value as it is compared and sorted. Stored dates and times sort as text.
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
@@ -147,6 +147,11 @@ impl Filter {
         })
     }
 
+    pub fn checkbox(field: &Field, value: bool) -> Self {
+        let key = Key::Text(value.to_string().into());
+        Self::Compare(Path::own(field), Operator::Equal, key.clone(), key)
+    }
+
     fn among(path: Path, mut keys: Vec<Key<'static>>) -> Self {
         keys.sort_by(Key::order);
         keys.dedup();
@@ -201,23 +206,28 @@ impl Filter {
         }
     }
 
+    /// Whether every accepted row has `field` equal to one value, given with `=`.
+    pub fn equates(&self, field: &str) -> bool {
+        match self {
+            Self::All(terms) => terms.iter().any(|term| term.equates(field)),
+            Self::Compare(..) => self.pins(field),
+            _ => false,
+        }
+    }
+
     /// Narrows the part of the Id index that has to be read.
     pub fn narrow(&self, ids: &mut IdSpan) {
         match self {
             Self::All(terms) => terms.iter().for_each(|term| term.narrow(ids)),
-            Self::In(path, keys) if path.is_own("Id") => {
+            Self::In(path, keys) if path.is_key() => {
                 ids.only = Some(keys.iter().filter_map(Key::id).collect())
             }
-            Self::Compare(path, operator, key, _) if path.is_own("Id") => {
-                match (operator, key.id()) {
-                    (Operator::Equal, id) => ids.only = Some(id.into_iter().collect()),
-                    (Operator::Greater | Operator::AtLeast, Some(id)) => {
-                        ids.first = ids.first.max(id)
-                    }
-                    (Operator::Less | Operator::AtMost, Some(id)) => ids.last = ids.last.min(id),
-                    _ => {}
-                }
-            }
+            Self::Compare(path, operator, key, _) if path.is_key() => match (operator, key.id()) {
+                (Operator::Equal, id) => ids.only = Some(id.into_iter().collect()),
+                (Operator::Greater | Operator::AtLeast, Some(id)) => ids.first = ids.first.max(id),
+                (Operator::Less | Operator::AtMost, Some(id)) => ids.last = ids.last.min(id),
+                _ => {}
+            },
             _ => {}
         }
     }

@@ -8,6 +8,7 @@ mod names;
 mod parser;
 mod plan;
 mod projection;
+mod restrictions;
 mod semi_join;
 mod syntax;
 

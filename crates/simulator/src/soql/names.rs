@@ -37,6 +37,11 @@ impl Path {
         self.hops.is_empty() && self.field.name.eq_ignore_ascii_case(name)
     }
 
+    /// Whether it is the row's key, which an `Id` that may be the null Id is not.
+    pub fn is_key(&self) -> bool {
+        self.is_own("Id") && self.field.slot().is_some()
+    }
+
     pub fn cell<'a>(&self, row: RowView<'a>) -> Cell<'a> {
         let owner = self.hops.iter().try_fold(row, |row, (lookup, table)| {
             row.follow(lookup, *table)

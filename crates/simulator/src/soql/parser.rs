@@ -6,9 +6,9 @@ use super::syntax::{Condition, Function, Glyph, Item, Literal, Name, Order, Quer
 use crate::api::ApiError;
 
 const DEEPEST_NESTING: usize = 50;
-const RESERVED: [&str; 21] = [
+const RESERVED: [&str; 22] = [
     "AND", "ASC", "DESC", "EXCLUDES", "FIRST", "FROM", "GROUP", "HAVING", "IN", "INCLUDES", "LAST",
-    "LIKE", "LIMIT", "NOT", "NULL", "NULLS", "OFFSET", "OR", "SELECT", "WHERE", "WITH",
+    "LIKE", "LIMIT", "NOT", "NULL", "NULLS", "OFFSET", "OR", "SELECT", "USING", "WHERE", "WITH",
 ];
 
 type Parsed<T> = Result<T, ApiError>;
@@ -152,6 +152,7 @@ impl<'a> Parser<'a> {
             // `Group` and `Order` are objects as well as keywords.
             object: self.word()?,
             alias: self.alias(),
+            scope: self.clause(&["USING", "SCOPE"], |p| Ok(p.word()?.text))?,
             condition: self.clause(&["WHERE"], Self::condition)?,
             grouped: self
                 .clause(&["GROUP", "BY"], |p| p.list(Self::name))?

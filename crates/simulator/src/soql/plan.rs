@@ -10,7 +10,7 @@ use super::clauses::{check_clauses, output};
 use super::filter::{Filter, IdSpan, Key};
 use super::names::{Path, Scope};
 use super::syntax::{Function, Query};
-use super::{Projection, parse, semi_join};
+use super::{Projection, parse, restrictions, semi_join};
 use crate::api::ApiError;
 use crate::store::{Cell, Database, Row, TableId};
 use crate::{FieldType, Id};
@@ -85,28 +85,12 @@ impl Plan {
         if api == Api::Bulk && !object.bulk {
             return Err(ApiError::not_for_bulk(&object.name));
         }
-        if !object.queryable {
-            let message = format!("entity type {} does not support query", object.name);
-            return Err(ApiError::bad_request("INVALID_TYPE_FOR_OPERATION", message));
-        }
+        restrictions::check_object(object)?;
         check_clauses(&query, api)?;
         let output = output(&scope, &query, api)?;
         let filter = bind_filter(&scope, &query)?;
-        let required = &object.required_filter;
-        if !required.is_empty() && !required.iter().any(|field| filter.pins(field)) {
-            let message = format!(
-                "Implementation restriction: {} requires a filter by a single Id on {} using the equals \
-                 operator or multiple Id's using the IN operator.",
-                object.name,
-                required.join(" or ")
-            );
-            let code = if api == Api::Bulk {
-                "API_ERROR"
-            } else {
-                "MALFORMED_QUERY"
-            };
-            return Err(ApiError::bad_request(code, message));
-        }
+        restrictions::check_query(db, object, (&query, &output, &filter), api)?;
+        let filter = restrictions::with_implied_terms(&db.tables[scope.table], &query, filter)?;
         let (order, offset) = (order(&scope, &query)?, query.offset.unwrap_or(0));
         Ok(Self {
             table: scope.table,
@@ -153,7 +137,7 @@ impl Plan {
         let in_index_order = self
             .order
             .first()
-            .map_or(!shuffled, |sort| sort.path.is_own("Id") && !sort.descending);
+            .map_or(!shuffled, |sort| sort.path.is_key() && !sort.descending);
         let mut rows: Vec<_> = matching(db, self.table, &self.filter, all)
             .take(if in_index_order { wanted } else { usize::MAX })
             .collect();
@@ -214,11 +198,18 @@ impl Plan {
         exceeds: impl Fn(usize) -> bool + Copy,
     ) -> Result<(), ApiError> {
         let object = &db.tables[self.table].object;
-        if object.timeout_rows.is_some_and(exceeds) {
-            Err(ApiError::bad_request(
-                "QUERY_TIMEOUT",
-                "Your query request was running for too long.",
-            ))
+        let in_a_job = self.api == Api::Bulk;
+        let too_wide =
+            |most| matches!(&self.output, Output::Rows(selected) if selected.columns.len() > most);
+        if in_a_job && object.habits.job_fields.is_some_and(too_wide) {
+            Err(ApiError::too_complicated())
+        } else if in_a_job
+            && let Some((most, message)) = &object.habits.job_rows
+            && exceeds(*most)
+        {
+            Err(ApiError::bad_request("", message))
+        } else if object.timeout_rows.is_some_and(exceeds) {
+            Err(ApiError::timeout())
         } else if object.sharing_rows.is_some_and(exceeds) {
             Err(ApiError::bad_request(
                 "OPERATION_TOO_LARGE",
@@ -264,7 +255,7 @@ impl Plan {
     }
 }
 
-/// The rows that pass the filter, in Id order.
+/// The rows that pass the filter, in Id order. Phantoms are among them.
 pub(super) fn matching<'a>(
     db: &'a Database,
     table: TableId,
@@ -285,7 +276,7 @@ pub(super) fn matching<'a>(
                 .map(|(_, row)| row),
         ),
     };
-    candidates.filter(move |row| row.is_returned(all) && filter.accepts(db.view(table, row)))
+    candidates.filter(move |row| row.is_counted(all) && filter.accepts(db.view(table, row)))
 }
 
 /// The rows that `queryAll` would match, if the object had no restrictions.
@@ -294,6 +285,7 @@ pub(crate) fn matching_ids(db: &Database, soql: &str) -> Result<BTreeSet<Id>, Ap
     let scope = Scope::new(db, soql, &query.object, None)?;
     let filter = bind_filter(&scope, &query)?;
     Ok(matching(db, scope.table, &filter, true)
+        .filter(|row| !row.phantom)
         .map(|row| row.id)
         .collect())
 }
@@ -310,7 +302,7 @@ fn order(scope: &Scope<'_>, query: &Query) -> Result<Vec<Sort>, ApiError> {
     let mut sorts = Vec::new();
     for order in &query.order {
         let path = scope.path(&order.field)?;
-        if !path.field.sortable || path.field.refuses_filter {
+        if !path.field.sortable || path.field.refuses_order {
             let message = format!(
                 "field '{}' can not be sorted in a query call",
                 path.field.name

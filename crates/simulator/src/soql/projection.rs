@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::names::Path;
 use crate::schema::Source;
 use crate::store::{Cell, Cells, CellsWriter, Database, Row, TableId};
-use crate::{Field, FieldType};
+use crate::{Field, FieldType, Id};
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -37,6 +37,8 @@ pub(crate) enum Node {
 #[derive(Clone)]
 pub(crate) struct Selected {
     pub row: Arc<Row>,
+    /// The Id that the API shows.
+    pub id: Id,
     computed: Cells,
 }
 
@@ -59,6 +61,8 @@ pub(crate) struct Projection {
     /// The most rows on a REST page: blobs and long text make pages smaller.
     pub page_rows: usize,
     computed: Vec<Path>,
+    /// The `Id` field, if some rows show the null Id.
+    shown_id: Option<Field>,
 }
 
 impl Projection {
@@ -75,7 +79,7 @@ impl Projection {
         let mut column = |name: String, path: Path| {
             let kind = path.field.kind;
             let place = match path.field.source {
-                Source::Slot(slot) if path.hops.is_empty() => Place::Slot(slot),
+                Source::Slot(slot) if path.hops.is_empty() && !db.masks(kind) => Place::Slot(slot),
                 Source::Deleted if path.hops.is_empty() => Place::Deleted,
                 Source::Archived if path.hops.is_empty() => Place::Archived,
                 _ => {
@@ -124,7 +128,9 @@ impl Projection {
             columns.push(flat);
         }
         let object = db.tables[table].object.name.clone();
+        let id = db.tables[table].field("Id");
         Self {
+            shown_id: id.filter(|id| id.slot().is_none()).cloned(),
             table,
             object,
             columns,
@@ -139,7 +145,9 @@ impl Projection {
         for path in &self.computed {
             writer.push(&path.cell(db.view(self.table, row)));
         }
+        let shown = |id| db.view(self.table, row).cell(id).id();
         Selected {
+            id: self.shown_id.as_ref().and_then(shown).unwrap_or(row.id),
             row: row.clone(),
             computed: writer.take(),
         }

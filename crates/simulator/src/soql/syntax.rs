@@ -17,6 +17,8 @@ pub(crate) struct Query {
     pub items: Vec<Item>,
     pub object: Name,
     pub alias: Option<String>,
+    /// What follows `USING SCOPE`.
+    pub scope: Option<String>,
     pub condition: Option<Condition>,
     pub grouped: bool,
     pub order: Vec<Order>,

@@ -162,6 +162,7 @@ impl Database {
     /// Moves the database's clock, and removes what has expired by then.
     pub fn tick(&mut self, now: Time) {
         self.now = self.now.max(now);
+        self.forget_old_rows();
         while let Some(&(due, table, id)) = self.expiries.first()
             && due <= self.now
         {

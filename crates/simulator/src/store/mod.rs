@@ -1,5 +1,6 @@
 //! The org's database: tables of rows, and what happens to rows. It knows nothing of HTTP.
 
+mod ageing;
 mod cell;
 mod delete;
 mod row;
@@ -20,6 +21,7 @@ pub(crate) use write::{Edits, Stamp};
 
 use crate::clock::{Time, whole_second};
 use crate::id::{IdSource, custom_prefix};
+use crate::permission::{self, Permissions};
 use crate::{Id, Object, Quirks};
 
 /// A table's place in [`Database::tables`]. A dropped table keeps its place.
@@ -37,6 +39,9 @@ pub(crate) struct Database {
     /// `Last-Modified` of the list of objects, and of every object's describe.
     pub list_modified: Time,
     pub describes_modified: Time,
+    pub permissions: Permissions,
+    /// The last minute in which old rows were forgotten.
+    aged_at: Time,
     by_name: BTreeMap<String, TableId>,
     ids: IdSource,
     /// When deleted rows and their log entries are due to go.
@@ -56,6 +61,8 @@ impl Database {
             transactions_begun: 0,
             list_modified: yesterday,
             describes_modified: yesterday,
+            permissions: permission::at_first(),
+            aged_at: yesterday,
             by_name: BTreeMap::new(),
             expiries: BTreeSet::new(),
         }

@@ -1,8 +1,8 @@
 //! One version of a row. Versions never change, so a query result just shares them.
 
 use super::{Cell, Cells, CellsWriter};
-use crate::Id;
 use crate::clock::{Time, parse_stored};
+use crate::{Id, Permission};
 
 // Every row has these, whether or not its object shows them as fields.
 pub(crate) const ID: usize = 0;
@@ -33,6 +33,10 @@ pub(crate) struct Row {
     pub archived: bool,
     /// The API's user has no access to it.
     pub hidden: bool,
+    /// Hidden, and yet in every total.
+    pub phantom: bool,
+    /// It is hidden whenever the user lacks this.
+    pub needs: Option<Permission>,
 }
 
 impl Row {
@@ -43,6 +47,8 @@ impl Row {
             life: Life::Live,
             archived: false,
             hidden: false,
+            phantom: false,
+            needs: None,
         }
     }
 
@@ -52,7 +58,12 @@ impl Row {
 
     /// Whether `query`, or with `all` `queryAll`, returns it.
     pub fn is_returned(&self, all: bool) -> bool {
-        !self.hidden && (all || !(self.is_deleted() || self.archived))
+        !self.hidden && self.is_counted(all)
+    }
+
+    /// Whether it is in the total of such a query.
+    pub fn is_counted(&self, all: bool) -> bool {
+        (!self.hidden || self.phantom) && (all || !(self.is_deleted() || self.archived))
     }
 
     pub fn time(&self, slot: usize) -> Time {

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use super::{Cell, Database, Row, Table, TableId, Tag};
 use crate::decimal::write_java;
 use crate::schema::Source;
-use crate::{Field, Id, Value};
+use crate::{Field, FieldType, Id, Permission, Value};
 
 /// A row as a formula sees it.
 #[derive(Clone, Copy)]
@@ -16,6 +16,11 @@ pub struct RowView<'a> {
 }
 
 impl Database {
+    /// Whether the user gets a mask in place of values of this type.
+    pub fn masks(&self, kind: FieldType) -> bool {
+        kind == FieldType::EncryptedString && !self.permits(Permission::ViewEncryptedData)
+    }
+
     pub fn view<'a>(&'a self, table: TableId, row: &'a Row) -> RowView<'a> {
         RowView {
             db: self,
@@ -60,6 +65,10 @@ impl<'a> RowView<'a> {
     pub(crate) fn cell(self, field: &Field) -> Cell<'a> {
         match &field.source {
             Source::New => Cell::NULL,
+            Source::Slot(slot) if self.db.masks(field.kind) => {
+                let length = self.row.cells.get(*slot).text.chars().count();
+                Cell::new(Tag::Text, "*".repeat(length))
+            }
             Source::Slot(slot) => self.row.cells.get(*slot).or_default_for(field.kind),
             Source::Deleted => Cell::boolean(self.row.is_deleted()),
             Source::Archived => Cell::boolean(self.row.archived),

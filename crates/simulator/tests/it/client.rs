@@ -216,6 +216,22 @@ impl Client {
         self.follow(self.query_all(soql).await).await
     }
 
+    pub async fn outcome(&self, soql: &str) -> String {
+        self.query(soql).await.outcome()
+    }
+
+    pub async fn total(&self, soql: &str) -> Json {
+        self.query(soql).await.json()["totalSize"].clone()
+    }
+
+    /// A composite call of these GETs, which are under the newest version.
+    pub async fn get_together(&self, paths: &[String]) -> Answer {
+        let part = |(n, path)| json!({"method": "GET", "url": format!("{V}/{path}"), "referenceId": format!("r{n}")});
+        let parts: Json = paths.iter().enumerate().map(part).collect();
+        self.send("POST", "composite", json!({"compositeRequest": parts}))
+            .await
+    }
+
     pub async fn create_job(&self, soql: &str) -> Answer {
         self.send(
             "POST",

@@ -13,10 +13,14 @@ mod contents;
 mod control;
 mod deletes;
 mod faults;
+mod habits;
 mod limits;
+mod messy;
 mod password;
+mod permissions;
 #[cfg(feature = "recorded")]
 mod recorded;
+mod refusals;
 mod rest;
 mod schema;
 mod socket;

@@ -357,6 +357,14 @@ async fn real_describes_are_served_back_with_rows_that_fit_their_columns() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_messy_org_takes_its_objects_from_a_real_list() {
+    let client = Client::of(builder().messy().describe_global(path("")).rows(10));
+    let objects = client.org.objects();
+    assert!(objects.contains(&"ApexPageInfo".to_owned()) && objects.len() < 1_100);
+    crate::messy::assert_messy(&client).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_real_list_of_objects_has_its_awkward_ones() {
     let client = Client::of(
         builder()

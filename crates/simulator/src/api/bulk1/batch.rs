@@ -134,7 +134,7 @@ impl State {
         }
         self.spend_batches(1 + chunks.len() as u64);
 
-        let (now, takes) = (self.db.now, self.settings.bulk_job_time);
+        let (now, takes) = (self.db.now, self.job_time(&self.bulk1_jobs[job].object));
         let at = |share: f64| now + takes.mul_f64(share);
         let (soql, count, mut offset) = (Arc::from(soql), chunks.len(), 0);
         let own_end = if splits && count > 0 {

@@ -188,7 +188,7 @@ pub(super) fn failed_query(error: &ApiError) -> String {
         code => code,
     };
     let message = error.message.replace("Bulk V2 Query", "Bulk Query");
-    format!("InvalidBatch : Failed to process query: {code}: {message}")
+    ApiError::bad_request(code, message).job_failure()
 }
 
 /// An injected refusal of a query's text comes late, like every other.
