@@ -1,21 +1,25 @@
 //! Where a table stands. It commits with the rows, so the two cannot disagree.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use downpour_salesforce::ObjectName;
+use downpour_salesforce::{ObjectName, RecordId};
 use serde::{Deserialize, Serialize};
 
+use crate::audit::Audit;
 use crate::derived::DerivedCheckpoint;
-use crate::fetch::Read;
+use crate::fetch::{Read, Restrictions};
+use crate::overlap::Overlap;
 use crate::plan::Sweep;
 use crate::schema::Shape;
-use crate::watermark::{OrgTime, Watermark};
-use crate::{Activity, Counts, Error, Result};
+use crate::watermark::{Covered, OrgTime, Watermark};
+use crate::{Activity, Api, Counts, Error, Result};
 
-/// Raise it, and migrate in [`Saved::parse`], when an older reader would misread the new form.
-pub(crate) const FORMAT: u32 = 1;
+/// Raise it when an older reader would misread the new form. Every earlier form must still be read:
+/// format 1 lacks the fields that have a default.
+pub(crate) const FORMAT: u32 = 2;
 
 /// How many batches of the first load, and how many later ones, `status` can list.
 const BATCHES_KEPT: usize = 100;
@@ -31,12 +35,26 @@ pub(crate) struct Checkpoint {
     /// A read that has begun and not ended. It comes before anything that `changes` calls for.
     pub read: Option<Read>,
     pub changes: Watermark,
+    #[serde(default)]
+    pub overlap: Overlap,
     pub deletes: Watermark,
     pub refreshed_at: OrgTime,
     pub reconciled_at: OrgTime,
+    #[serde(default)]
+    pub audit: Audit,
     pub owed: Owed,
-    /// A comparison that had to stop, and the revision of the Ids that it had met.
-    pub sweep: Option<(Sweep, u64)>,
+    /// A comparison that had to stop, and the revision of the Ids that it had met, if any.
+    pub sweep: Option<(Sweep, Option<u64>)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
+    #[serde(default, skip_serializing_if = "Restrictions::is_empty")]
+    pub restrictions: Restrictions,
+    /// The setting that those were found under, and that any saved job was made under.
+    #[serde(default)]
+    pub api: Option<Api>,
+    /// What the latest read cost, of an object that is read by parent.
+    #[serde(default)]
+    pub calls_by_parent: u64,
     /// While set, passes fill the table's twin instead of the table.
     pub reload: Option<Reload>,
     /// When the pass that made the latest commit began.
@@ -67,6 +85,20 @@ pub(crate) struct Owed {
     pub repair: bool,
     /// The delete log was too long to read, so very many deletes are to be expected.
     pub mass_delete: bool,
+    /// Some deletes may be in no log that was read.
+    #[serde(default)]
+    pub log_gap: bool,
+}
+
+/// So many rows were absent from the org that they have not been deleted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Guard {
+    /// When the pass began that compared the Ids.
+    pub at: OrgTime,
+    pub absent: u64,
+    pub rows: u64,
+    /// A few of the absent rows, by which later passes can tell that nothing has changed.
+    pub sample: Vec<RecordId>,
 }
 
 impl Owed {
@@ -75,6 +107,7 @@ impl Owed {
         self.reconcile |= other.reconcile;
         self.repair |= other.repair;
         self.mass_delete |= other.mass_delete;
+        self.log_gap |= other.log_gap;
     }
 }
 
@@ -119,6 +152,57 @@ pub struct Batch {
 }
 
 impl Checkpoint {
+    /// Of a table whose first pass begins with `watermark`.
+    pub fn new(org_id: String, object: ObjectName, shape: Shape, watermark: Watermark) -> Self {
+        let (began, never) = (watermark.began, DateTime::UNIX_EPOCH);
+        Self {
+            org_id,
+            object,
+            shape,
+            complete_to: None,
+            read: None,
+            changes: watermark,
+            overlap: Overlap::default(),
+            deletes: watermark,
+            refreshed_at: began,
+            reconciled_at: began,
+            audit: Audit::of_load(began),
+            owed: Owed::default(),
+            sweep: None,
+            guard: None,
+            restrictions: Restrictions::default(),
+            api: None,
+            calls_by_parent: 0,
+            reload: None,
+            committed_at: began,
+            synced_at: never,
+            removed_at: never,
+            rewritten_at: never,
+            fresh_at: never,
+            has_history: false,
+            batches: Vec::new(),
+            schema_changes: Vec::new(),
+        }
+    }
+
+    /// The latest of the times that decide what is read, and when.
+    pub fn latest_time(&self) -> OrgTime {
+        let sweep = self.sweep.as_ref().map(|(sweep, _)| sweep.began);
+        let times = [self.deletes.began, self.refreshed_at, self.reconciled_at];
+        let times = times.into_iter().chain(sweep).chain(self.audit.latest());
+        times.fold(self.changes.began, Ord::max)
+    }
+
+    /// For times that a wrong clock has set. Only a comparison of all values makes up for it.
+    pub fn forget_times(&mut self, now: OrgTime, lookback: Duration) {
+        let watermark = Watermark::new(now, Covered::Unknown, lookback, None);
+        (self.changes, self.deletes) = (watermark, watermark);
+        (self.refreshed_at, self.reconciled_at) = Default::default();
+        (self.overlap, self.committed_at) = Default::default();
+        self.complete_to = self.complete_to.and(Some(DateTime::UNIX_EPOCH));
+        self.audit.forget_times();
+    }
+
     pub fn log_schema_changes(&mut self, at: OrgTime, changes: &[String]) {
         let log = &mut self.schema_changes;
         log.extend(

@@ -139,6 +139,17 @@ pub(crate) async fn live_rows(table: &dyn Table) -> Result<StoredIds> {
     stored_ids(table, |deleted| !deleted, None).await
 }
 
+pub(crate) async fn count_live_rows(table: &dyn Table) -> Result<u64> {
+    if table.stored().is_none() {
+        return Ok(0);
+    }
+    let (mut batches, mut count) = (table.scan(&[DELETED_COLUMN]), 0);
+    while let Some(batch) = batches.try_next().await? {
+        count += batch.num_rows() - batch.column(0).as_boolean().true_count();
+    }
+    Ok(count as u64)
+}
+
 /// Counts the rows whose `_deleted` is accepted, and gives the Ids of those that were not written
 /// after `synced_by`.
 pub(crate) async fn stored_ids(

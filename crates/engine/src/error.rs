@@ -26,6 +26,14 @@ pub enum Error {
     #[error("cannot be copied: {0}")]
     Unsupported(String),
 
+    /// Even the plainest query of the object gets this.
+    #[error("cannot be copied: {0}")]
+    Refused(downpour_salesforce::Error),
+
+    /// Only for a read that does not wait for its job.
+    #[error("a bulk job is still running")]
+    JobPending,
+
     #[error("the org counts {expected} rows but delivered {received}")]
     Short { received: u64, expected: u64 },
 
@@ -65,7 +73,7 @@ impl Error {
 
     pub(crate) fn org_kind(&self) -> Option<ErrorKind> {
         match self {
-            Self::Org(error) => Some(error.kind()),
+            Self::Org(error) | Self::Refused(error) => Some(error.kind()),
             _ => None,
         }
     }
@@ -81,22 +89,35 @@ impl Error {
         match self {
             Self::Org(error) => matches!(
                 error.kind(),
-                ErrorKind::Unavailable | ErrorKind::Interrupted | ErrorKind::Login
+                ErrorKind::Unavailable
+                    | ErrorKind::Stuck
+                    | ErrorKind::Interrupted
+                    | ErrorKind::Login
             ),
             Self::Destination(error) => !matches!(error, Foreign { .. } | Unusable { .. }),
-            Self::Config { .. } | Self::NeedsOperator { .. } | Self::Unsupported(_) => false,
-            _ => true,
+            Self::Config { .. } | Self::NeedsOperator { .. } => false,
+            _ => !self.is_unsupported(),
         }
     }
 
-    /// Salesforce lets nobody read this object plainly.
+    /// Salesforce does not let this user read the object plainly.
     pub(crate) fn is_unsupported(&self) -> bool {
-        use ErrorKind::{CannotPage, NeedsFilter, NotQueryable};
-        matches!(self, Self::Unsupported(_))
-            || matches!(
-                self.org_kind(),
-                Some(NotQueryable | NeedsFilter | CannotPage)
-            )
+        matches!(self, Self::Unsupported(_) | Self::Refused(_))
+    }
+
+    /// The org refused the form of a query, so that another form may pass.
+    pub(crate) fn is_about_query(&self) -> bool {
+        use ErrorKind::{NotFound, UnknownField, UnknownObject};
+        matches!(self, Self::Org(error) if error.kind().is_refusal()
+            && !matches!(error.kind(), UnknownField | UnknownObject | NotFound))
+    }
+
+    /// For the error of a query that has no plainer form.
+    pub(crate) fn for_good(self) -> Self {
+        match self {
+            Self::Org(error) if error.kind().is_refusal() => Self::Refused(error),
+            other => other,
+        }
     }
 
     pub fn outcome(&self) -> Outcome {
@@ -131,7 +152,10 @@ impl Error {
             Self::Org(error) => return error.hint(),
             Self::Destination(error) => return error.hint(),
             Self::Config { hint, .. } | Self::NeedsOperator { hint, .. } => hint,
-            Self::Unsupported(_) => "no setting changes that, so leave the object out",
+            Self::Unsupported(_) | Self::Refused(_) => {
+                "if the user lacks a permission or licence, grant it; otherwise leave the object out"
+            }
+            Self::JobPending => "run again to read its results",
             Self::Short { .. } => "run again: the rows that did not arrive are still owed",
             Self::Unintelligible(_) => "run again, and check that no proxy alters the answers",
             Self::BulkBudget => "run again later, raise `api_budget`, or set `api = \"rest\"`",

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use downpour_destination::TableOptions;
 
-use crate::fetch::Fetcher;
 use crate::pass::{Pass, Request};
 use crate::schema::{Shape, Source};
 use crate::{Engine, Mode, ObjectReport, ObjectSettings, Result, Settings};
@@ -52,13 +51,7 @@ impl Engine {
                 &Shape::of(&describe, &target.settings)?,
                 &target.settings,
             )?;
-            let fetcher = Fetcher::new(
-                client.clone(),
-                pass.shared.clone(),
-                source,
-                target.settings.api,
-                pass.catalog.server_time,
-            );
+            let fetcher = pass.fetcher(client, source, target.settings.api);
             target.settings.scope.last_id =
                 engine.unless_cancelled(fetcher.nth_id(limit)).await??;
         }

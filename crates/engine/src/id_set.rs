@@ -126,6 +126,22 @@ impl<K: Key> KeySet<K> {
         Ok(copy)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.recent.is_empty() && self.runs.is_empty()
+    }
+
+    /// Those that `keep` accepts, and how many they are.
+    pub fn filter(self, mut keep: impl FnMut(K) -> Result<bool>) -> Result<(Self, u64)> {
+        let (mut all, mut kept, mut count) = (self.into_sorted()?, Self::default(), 0);
+        while let Some(key) = all.pop()? {
+            if keep(key)? {
+                kept.extend([key])?;
+                count += 1;
+            }
+        }
+        Ok((kept, count))
+    }
+
     pub fn count(self) -> Result<u64> {
         let mut sorted = self.into_sorted()?;
         std::iter::from_fn(|| sorted.pop().transpose())
@@ -134,15 +150,8 @@ impl<K: Key> KeySet<K> {
 
     /// The Ids that `other` lacks, and how many they are.
     pub fn without(self, other: Self) -> Result<(Self, u64)> {
-        let (mut all, mut other) = (self.into_sorted()?, other.into_sorted()?);
-        let (mut rest, mut count) = (Self::default(), 0);
-        while let Some(id) = all.pop()? {
-            if !other.skip_to(id)? {
-                rest.extend([id])?;
-                count += 1;
-            }
-        }
-        Ok((rest, count))
+        let mut other = other.into_sorted()?;
+        self.filter(|id| Ok(!other.skip_to(id)?))
     }
 }
 

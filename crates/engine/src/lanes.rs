@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use crate::{Activity, StepForecast};
 
 /// More than this takes long enough to be felt by whoever waits behind it.
-const SHORT_ROWS: u64 = 10_000;
+pub(crate) const SHORT_ROWS: u64 = 10_000;
 const SHORT_CALLS: u64 = 10;
 /// Each long task may hold a row group in memory.
 const LOADS_AT_ONCE: usize = 4;

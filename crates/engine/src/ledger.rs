@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::checkpoint::{Checkpoint, FORMAT, Saved};
 use crate::derived::{DerivedCheckpoint, Kind};
 use crate::schema::Shape;
+use crate::watermark::{DAY, has_elapsed};
 use crate::{Counts, Error, Outcome, Problem, Result};
 
 /// Of a table that has one row for each Id.
@@ -28,6 +29,21 @@ pub(crate) struct Ledger {
     /// `saved` is in the note only.
     is_ahead: bool,
     last_run: Option<LastRun>,
+    pub refusal: Option<Refusal>,
+}
+
+/// Why an object that was never loaded was skipped, so that it is not asked again in every pass.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    /// On the org's clock.
+    pub at: DateTime<Utc>,
+    pub words: String,
+}
+
+impl Refusal {
+    pub fn holds(&self, now: DateTime<Utc>) -> bool {
+        self.at <= now && !has_elapsed(DAY, self.at, now)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +78,8 @@ pub(crate) struct Note {
     /// Progress that changed no row, which holds only while the table stays at `revision`.
     ahead: Option<Checkpoint>,
     revision: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    refusal: Option<Refusal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +99,7 @@ impl Note {
         let bytes = destination.read_note(table).await?;
         let note = bytes.and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         Ok(note
-            .filter(|note| note.format == FORMAT)
+            .filter(|note| note.format <= FORMAT)
             .unwrap_or_default())
     }
 
@@ -166,7 +184,7 @@ impl Ledger {
 
     pub async fn read_note(&mut self) -> Result<()> {
         let note = Note::read(self.destination.as_ref(), &self.name).await?;
-        self.last_run = note.last_run;
+        (self.last_run, self.refusal) = (note.last_run, note.refusal);
         if note.ahead.is_some() && note.revision == self.revision {
             (self.saved, self.is_ahead) = (note.ahead, true);
         }
@@ -222,6 +240,7 @@ impl Ledger {
             saved: None,
             is_ahead: false,
             last_run: None,
+            refusal: None,
             place,
             table,
         }
@@ -325,6 +344,7 @@ impl Ledger {
             last_run: self.last_run.clone(),
             ahead: self.saved.clone().filter(|_| self.is_ahead),
             revision: self.revision,
+            refusal: self.refusal.clone(),
         };
         note.write(self.destination.as_ref(), &self.name).await
     }

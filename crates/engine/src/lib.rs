@@ -4,6 +4,8 @@
 //! `decode` turns them into Arrow batches, and `write` merges those into a table and commits them
 //! with the `checkpoint`. `pass` drives all four, and [`Engine`] is the way in.
 
+mod audit;
+mod blind_spots;
 mod checkpoint;
 mod compare;
 mod decode;
@@ -17,6 +19,7 @@ mod id_set;
 mod lanes;
 mod ledger;
 mod listing;
+mod overlap;
 mod pass;
 mod plan;
 mod report;
@@ -31,22 +34,24 @@ mod verify;
 mod watermark;
 mod write;
 
+pub use audit::AuditStatus;
 pub use checkpoint::{Batch, SchemaChange};
 pub use decode::{CsvDecoder, Misfit, Projection, Reject, Rows, decode_json, value_text};
 pub use derived::{RECORD_COLUMN, VALID_FROM_COLUMN, VALID_TO_COLUMN, history_table_name};
 pub use engine::Engine;
 pub use error::{Error, Result};
+pub use fetch::Shortfall;
 pub use ledger::LastRun;
 pub use listing::{Entry, Listing, RuleCount, Selected};
 pub use report::{
-    Activity, Counts, Event, Forecast, ObjectForecast, ObjectReport, Observer, Outcome, Problem,
-    StepForecast, SyncReport,
+    Activity, Cost, Counts, Event, Forecast, ObjectForecast, ObjectReport, Observer, Outcome,
+    Problem, StepForecast, SyncReport,
 };
 pub use round::{Round, Standing};
 pub use rules::{Rule, RuleError, Rules};
 pub use schema::{DELETED_COLUMN, SYNCED_AT_COLUMN};
 pub use settings::{
-    AddedColumn, Api, Conflict, Deletes, Drift, FindChanges, Mode, ObjectSettings, OnAdded,
+    Absent, AddedColumn, Api, Conflict, Deletes, Drift, FindChanges, Mode, ObjectSettings, OnAdded,
     OnDropped, OnRetyped, Period, Reading, Schedule, Scope, Settings, Shaping, Side, Split, Trim,
 };
 pub use shard::Shard;

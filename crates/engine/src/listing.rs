@@ -1,13 +1,13 @@
 //! The org's objects and fields, and what the settings make of each.
 
-use downpour_salesforce::{Catalog, Describe, ObjectSummary};
+use downpour_salesforce::{Catalog, Describe, ObjectName, ObjectSummary};
 use serde::Serialize;
 
 use crate::error::is_outage;
-use crate::fetch::is_known_unreadable;
-use crate::schema::{Choice, choose};
+use crate::fetch::try_each;
+use crate::schema::{Choice, Shape, Source, choose};
 use crate::selection::narrowing;
-use crate::{Engine, Result, Rule, Rules, Settings};
+use crate::{Engine, Error, Result, Rule, Rules, Settings};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Listing {
@@ -56,6 +56,8 @@ impl Engine {
             mut rules,
         } = self.settings.list_objects(&catalog);
         objects.retain(|entry| mask.is_empty() || mask.includes(&entry.object));
+        self.unless_cancelled(self.mark_refused(&catalog, &mut objects))
+            .await??;
         let to_open = |entry: &Entry| {
             let is_wanted = with_fields && (entry.status == Selected::Included || !mask.is_empty());
             let mut queryable = catalog
@@ -104,6 +106,43 @@ impl Engine {
         }
         Ok(Listing { entries, rules })
     }
+
+    /// Which objects refuse every query differs by org, so each is asked for a row. No custom one does.
+    async fn mark_refused(&self, catalog: &Catalog, entries: &mut [Entry]) -> Result<()> {
+        let is_doubtful = |entry: &&mut Entry| {
+            entry.status == Selected::Included && !entry.object.ends_with("__c")
+        };
+        let doubtful: Vec<&mut Entry> = entries.iter_mut().filter(is_doubtful).collect();
+        let names = doubtful.iter().map(|entry| ObjectName::new(&entry.object));
+        let names: Vec<_> = names.collect::<Result<_, _>>()?;
+        let describes = self.client.describe_each(&names).await;
+        let (mut tried, mut sources, mut verdicts) = (Vec::new(), Vec::new(), Vec::new());
+        for (entry, describe) in doubtful.into_iter().zip(describes) {
+            let settings = self.settings.of(&entry.object);
+            let source = describe.map_err(Error::from).and_then(|describe| {
+                Source::new(&describe, &Shape::of(&describe, settings)?, settings)
+            });
+            match source {
+                Ok(source) => {
+                    tried.push(entry);
+                    sources.push(source);
+                }
+                Err(error) => verdicts.push((entry, Err(error))),
+            }
+        }
+        let sources: Vec<&Source> = sources.iter().collect();
+        let answers = try_each(&self.client, &sources, catalog.server_time).await;
+        for (entry, verdict) in verdicts.into_iter().chain(tried.into_iter().zip(answers)) {
+            let words = match verdict {
+                Err(Error::Org(error)) if is_outage(&error) => return Err(error.into()),
+                Err(Error::Refused(refusal)) => refusal.to_string(),
+                Err(Error::Unsupported(words)) => words,
+                _ => continue,
+            };
+            (entry.status, entry.comment) = (Selected::Unsupported, words);
+        }
+        Ok(())
+    }
 }
 
 impl Settings {
@@ -123,11 +162,6 @@ impl Settings {
             (
                 Selected::Unsupported,
                 "Salesforce does not let it be queried".into(),
-            )
-        } else if is_known_unreadable(&object.name) {
-            (
-                Selected::Unsupported,
-                "Salesforce gives its rows only through a particular filter".into(),
             )
         } else {
             (Selected::Included, String::new())

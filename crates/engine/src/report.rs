@@ -28,6 +28,12 @@ pub struct ObjectReport {
     /// No reload that was asked for is lost: the table's checkpoint has it, so any pass goes on.
     #[serde(skip)]
     pub is_ask_saved: bool,
+    /// A comparison is due or under way that a service's pass did not wait for. A later one ends it.
+    #[serde(skip)]
+    pub is_upkeep_pending: bool,
+    /// What later passes will take. `None` if this one was not planned.
+    #[serde(skip)]
+    pub cost: Option<Cost>,
     pub complete_to: Option<DateTime<Utc>>,
     #[serde(flatten)]
     pub counts: Counts,
@@ -53,6 +59,8 @@ impl ObjectReport {
             problem: None,
             may_pass: false,
             is_ask_saved: false,
+            is_upkeep_pending: false,
+            cost: None,
             complete_to: None,
             counts: Counts::default(),
             rows: 0,
@@ -70,7 +78,7 @@ impl ObjectReport {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Complete,
-    /// Left out for a reason that no user can mend, or gone from the org.
+    /// Never loaded and refused by the org, or gone from the org.
     Skipped,
     /// Stopped by the API budget or the org's allowance, with progress saved.
     Stopped,
@@ -137,7 +145,7 @@ pub enum Activity {
     Load,
     Changes,
     Deletes,
-    /// Reconcile, refresh, backfill or repair: one read of some columns for all rows.
+    /// Reconcile, refresh, audit, backfill or repair: one read of some columns for many rows.
     Compare,
     /// The stored rows are written again under changed columns.
     Rewrite,
@@ -170,6 +178,27 @@ pub struct ObjectForecast {
     pub problem: Option<Problem>,
     /// Empty when the table is up to date.
     pub steps: Vec<StepForecast>,
+    /// What later passes will take, once it is loaded.
+    #[serde(skip)]
+    pub cost: Option<Cost>,
+    /// What the org leaves out for this user, a sentence each.
+    pub blind_spots: Vec<String>,
+}
+
+/// The API calls that it takes to follow one object. Objects share calls, so these are fractions.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cost {
+    /// Of a pass that finds no change.
+    pub idle: f64,
+    /// Of a pass that finds a few.
+    pub busy: f64,
+    /// Of `refresh`, `reconcile` and `audit` in a day, however many passes it has.
+    pub daily_upkeep: f64,
+}
+
+impl Cost {
+    /// What a pass takes beside its objects' shares: their list, and calls that are not full.
+    pub const OF_A_PASS: f64 = 3.0;
 }
 
 #[derive(Clone, Debug, Serialize)]

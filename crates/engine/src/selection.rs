@@ -19,7 +19,7 @@ pub(crate) struct Target {
     pub settings: ObjectSettings,
     pub presence: Presence,
     /// The user asked for it by name, not by a mask.
-    is_named: bool,
+    pub is_named: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,11 +46,12 @@ impl Target {
         }
     }
 
-    /// A mask cannot help matching objects that nobody can read, but a name is a promise to copy.
-    pub fn outcome_of(&self, error: &Error) -> Outcome {
+    /// A mask cannot help matching objects that nobody can read, but a name is a promise to copy,
+    /// and so is a table that `is_stored`.
+    pub fn outcome_of(&self, error: &Error, is_stored: bool) -> Outcome {
         let is_drift =
             self.presence == Presence::Vanished && self.settings.drift.dropped != OnDropped::Stop;
-        if is_drift || (error.is_unsupported() && !self.is_named) {
+        if is_drift || (error.is_unsupported() && !self.is_named && !is_stored) {
             Outcome::Skipped
         } else {
             error.outcome()

@@ -15,8 +15,8 @@ use crate::fetch::month_of;
 use crate::ledger::{Ledger, Note, Opened};
 use crate::selection::narrowing;
 use crate::{
-    Batch, Counts, Error, LastRun, Outcome, Problem, Result, Rules, SchemaChange, Settings, Split,
-    error_table_name,
+    AuditStatus, Batch, Counts, Error, LastRun, Outcome, Problem, Result, Rules, SchemaChange,
+    Settings, Shortfall, Split, error_table_name,
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -30,6 +30,12 @@ pub struct TableStatus {
     /// Entries in `<table>_error`.
     pub value_errors: u64,
     pub complete_to: Option<DateTime<Utc>>,
+    /// A long transaction has held the org's `latestDateCovered` at this time.
+    pub held_at: Option<DateTime<Utc>>,
+    /// `None` before the first load has ended.
+    pub audit: Option<AuditStatus>,
+    /// Rows that the org counts and does not give.
+    pub shortfall: Option<Shortfall>,
     pub last_run: Option<LastRun>,
     /// Why the table cannot be opened, or else why the last run was not complete.
     pub problem: Option<Problem>,
@@ -148,6 +154,9 @@ async fn status_of(
         rows: 0,
         value_errors: 0,
         complete_to: None,
+        held_at: None,
+        audit: None,
+        shortfall: None,
         last_run: None,
         problem: None,
         layout: None,
@@ -176,6 +185,9 @@ async fn status_of(
             (None, Some(_)) => State::Following,
         };
         status.complete_to = ledger.complete_to();
+        status.held_at = saved.changes.held_at(settings.of(object).lookback);
+        status.audit = saved.complete_to.map(|_| saved.audit.status());
+        status.shortfall = saved.restrictions.shortfall;
         if with_months
             && settings.of(object).reading.split == Split::Month
             && ledger.visible().is_some()

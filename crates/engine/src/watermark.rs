@@ -3,16 +3,21 @@
 use std::time::Duration;
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
-use downpour_salesforce::{DeleteLog, DeleteWindow, ObjectName};
+use downpour_salesforce::{DeleteWindow, ObjectName};
 use serde::{Deserialize, Serialize};
 
 pub(crate) type OrgTime = DateTime<Utc>;
+
+pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// How far the `Date` header may be from the database's clock, whatever `lookback` says.
 pub(crate) const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(10);
 
 /// How far back a transaction is taken to have begun when the org hides that.
 const LONGEST_TRANSACTION: TimeDelta = TimeDelta::days(7);
+
+/// A mark that is less far behind than this is no sign of a long transaction.
+const USUAL_LAG: Duration = Duration::from_secs(10 * 60);
 
 /// How far an object has been read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +57,22 @@ impl Watermark {
     pub fn start(self, lookback: Duration) -> OrgTime {
         self.next_start.min(overlap(self.began, lookback))
     }
+
+    /// Where the next pass would start if no long transaction held the org's mark back.
+    pub fn recent_start(self, lookback: Duration) -> OrgTime {
+        let usual = overlap(self.began, lookback.max(USUAL_LAG));
+        usual.max(self.start(lookback))
+    }
+
+    /// Where such a transaction holds it, if one does.
+    pub fn held_at(self, lookback: Duration) -> Option<OrgTime> {
+        Some(self.start(lookback)).filter(|start| *start < self.recent_start(lookback))
+    }
+}
+
+/// A daily job that starts a moment early must not wait another day, so a hundredth is let off.
+pub(crate) fn has_elapsed(period: Duration, since: OrgTime, now: OrgTime) -> bool {
+    (now - since).to_std().unwrap_or_default() >= period - period / 100
 }
 
 fn overlap(began: OrgTime, lookback: Duration) -> OrgTime {
@@ -60,7 +81,7 @@ fn overlap(began: OrgTime, lookback: Duration) -> OrgTime {
     start.unwrap_or_default().max(DateTime::UNIX_EPOCH)
 }
 
-/// What getDeleted says of the instance's open transactions.
+/// What getDeleted or getUpdated says of the instance's open transactions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Covered {
     /// None began before this.
@@ -71,11 +92,22 @@ pub(crate) enum Covered {
 }
 
 impl Covered {
-    pub fn of(window: &DeleteWindow, log: &DeleteLog) -> Self {
-        match log.latest_covered {
+    pub fn of(window: &DeleteWindow, latest_covered: Option<OrgTime>) -> Self {
+        match latest_covered {
             None => Self::Unknown,
             Some(covered) if covered == window.start => Self::AtMost(covered),
             Some(covered) => Self::To(covered),
+        }
+    }
+
+    /// The more cautious of two answers, which were given at different moments.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (known, Self::Unknown) | (Self::Unknown, known) => known,
+            (Self::To(a), Self::To(b)) => Self::To(a.min(b)),
+            (Self::To(a) | Self::AtMost(a), Self::To(b) | Self::AtMost(b)) => {
+                Self::AtMost(a.min(b))
+            }
         }
     }
 

@@ -144,6 +144,14 @@ impl Client {
         self
     }
 
+    /// As [`metered`](Self::metered), for one object of several: after many calls, it stops short
+    /// of the budget's end.
+    pub fn for_one_of_several(&self) -> Self {
+        let mut client = self.metered();
+        client.purse.is_fair = true;
+        client
+    }
+
     /// A handle for long work. All such together leave some of `concurrency` to the others.
     pub fn in_background(self) -> Self {
         Self {

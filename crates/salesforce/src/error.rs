@@ -53,12 +53,35 @@ pub enum ErrorKind {
     Interrupted,
     /// The org cannot be reached, or kept failing until the retries were used up.
     Unavailable,
+    /// This request keeps getting a server error while the org answers others.
+    Stuck,
+    /// A count took too long for the call that it shared. Asked alone, it is waited for.
+    Unanswered,
     /// An answer that we cannot understand.
     Protocol,
     Other,
 }
 
 impl ErrorKind {
+    /// The org turned the request down, for a reason that waiting does not mend. Its words follow
+    /// the user's language, so only other requests can tell what it objects to.
+    pub fn is_refusal(self) -> bool {
+        use ErrorKind::*;
+        self.is_about_soql()
+            || matches!(
+                self,
+                Forbidden
+                    | UnknownObject
+                    | NotQueryable
+                    | NeedsFilter
+                    | CannotPage
+                    | TooManyIds
+                    | BulkRefused
+                    | NotFound
+                    | Other
+            )
+    }
+
     /// The org found fault with the text of a query.
     pub fn is_about_soql(self) -> bool {
         matches!(
@@ -183,6 +206,8 @@ fn usual_hint(kind: ErrorKind) -> &'static str {
         TooManyIds | ReplicationWindow => "sync more often, so that the org's delete log suffices",
         NotReplicable => "the object has no delete log: only comparing Ids finds its deletes",
         Unavailable => "check the network, any proxy and status.salesforce.com, then run again",
+        Stuck => "run again; if it lasts, give the message to Salesforce support",
+        Unanswered => "run again when the org is less busy",
         Protocol => "check that `url` is a Salesforce org and that no proxy alters its answers",
         Other => "run again; if it fails the same way, report the message",
     }

@@ -13,8 +13,8 @@ pub struct Query {
     pub fields: Vec<FieldName>,
     /// A row must meet all of them.
     pub filter: Vec<Condition>,
-    /// Ascending.
     pub order_by: Option<FieldName>,
+    pub is_descending: bool,
     pub limit: Option<u32>,
     pub scope: Scope,
     /// Rows to a REST page: a hint, brought within the org's range of 200 to 2,000.
@@ -71,6 +71,7 @@ impl Query {
             fields,
             filter: Vec::new(),
             order_by: None,
+            is_descending: false,
             limit: None,
             scope,
             page_size: None,
@@ -83,17 +84,22 @@ impl Query {
             fields => self.select(Joined(fields, ",")),
         };
         if let Some(field) = &self.order_by {
-            soql += &format!(" ORDER BY {field}");
+            let direction = if self.is_descending { " DESC" } else { "" };
+            soql += &format!(" ORDER BY {field}{direction}");
         }
-        if let Some(limit) = self.limit {
-            soql += &format!(" LIMIT {limit}");
-        }
-        soql
+        self.limited(soql)
     }
 
-    /// Counts the rows that pass the filter, whatever the limit.
+    /// Counts the rows that pass the filter, up to the limit.
     pub fn count_soql(&self) -> String {
-        self.select("COUNT()")
+        self.limited(self.select("COUNT()"))
+    }
+
+    fn limited(&self, soql: String) -> String {
+        match self.limit {
+            Some(limit) => format!("{soql} LIMIT {limit}"),
+            None => soql,
+        }
     }
 
     fn select(&self, what: impl Display) -> String {

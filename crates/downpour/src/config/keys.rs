@@ -49,6 +49,8 @@ pub const OBJECT: Keys = &[
     "refresh",
     "refresh_fields",
     "reconcile",
+    "audit",
+    "absent",
     "drift",
     "fields",
     "where",

@@ -1,8 +1,8 @@
 //! The keys of one `[defaults]` or `[objects.NAME]` table.
 
 use downpour_engine::{
-    Api, Deletes, Drift, FindChanges, Mode, ObjectSettings, OnAdded, OnDropped, OnRetyped, Period,
-    Reading, Schedule, Scope, Split,
+    Absent, Api, Deletes, Drift, FindChanges, Mode, ObjectSettings, OnAdded, OnDropped, OnRetyped,
+    Period, Reading, Schedule, Scope, Split,
 };
 use downpour_salesforce::{Filter, ObjectName, RecordId};
 
@@ -68,6 +68,15 @@ fn upkeep(own: &mut ObjectSettings, section: &Section) -> Result<()> {
         entry.rules(r#"["Score__c", "Last*Date"]"#)
     })?;
     section.set("reconcile", &mut own.reconcile, period)?;
+    section.set("audit", &mut own.audit, period)?;
+    section.set("absent", &mut own.absent, |entry| {
+        entry.choice(&[
+            ("auto", Absent::Auto),
+            ("guard", Absent::Guard),
+            ("delete", Absent::Delete),
+            ("keep", Absent::Keep),
+        ])
+    })?;
     section.read("drift", |entry| drift(&mut own.drift, entry))?;
     Ok(())
 }
@@ -88,8 +97,8 @@ fn reading(reading: &mut Reading, section: &Section) -> Result<()> {
         entry.names(r#"["LastModifiedDate"]"#)
     })?;
     section.set("changes", &mut reading.changes, |entry| {
-        use FindChanges::{Query, Updated};
-        entry.choice(&[("query", Query), ("updated", Updated)])
+        use FindChanges::{Auto, Query, Updated};
+        entry.choice(&[("auto", Auto), ("query", Query), ("updated", Updated)])
     })?;
     section.set("split", &mut reading.split, |entry| {
         entry.choice(&[

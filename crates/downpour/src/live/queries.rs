@@ -130,9 +130,9 @@ pub async fn long_query_passes(subject: &Subject) -> Trial {
     let length = number(query.soql().len() as u64);
     match subject.client.query(&query).await {
         Ok(page) => {
-            let found = counted(page.total_size, "row");
+            let found = counted(page.total_size.unwrap_or(0), "row");
             judge(
-                page.total_size > 0,
+                page.total_size > Some(0),
                 format!("a query of {length} characters found {found}"),
             )
         }

@@ -156,7 +156,7 @@ impl Subject {
     /// Each page's records as JSON, and how many the org says that there are.
     pub async fn pages(&self, query: &Query) -> Trial<(Vec<String>, u64)> {
         let mut page = self.client.query(query).await?;
-        let (mut pages, total_size) = (Vec::new(), page.total_size);
+        let (mut pages, total_size) = (Vec::new(), page.total_size.unwrap_or(0));
         while pages.len() < MOST_PAGES {
             pages.push(page.records_json().to_owned());
             match &page.next {

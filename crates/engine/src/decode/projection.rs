@@ -24,6 +24,8 @@ pub(crate) struct SourceField {
     /// False for a flag that must be read though the user leaves it out.
     pub is_stored: bool,
     pub is_nillable: bool,
+    pub is_filterable: bool,
+    pub is_sortable: bool,
     pub is_long_text: bool,
 }
 

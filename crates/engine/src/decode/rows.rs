@@ -51,6 +51,16 @@ impl Rows {
         }
     }
 
+    pub(crate) fn empty(projection: Arc<Projection>) -> Self {
+        let columns = RecordBatch::new_empty(projection.schema.clone());
+        Self::new(
+            projection,
+            columns.columns().to_vec(),
+            Vec::new(),
+            Vec::new(),
+        )
+    }
+
     pub fn len(&self) -> usize {
         self.ids.len()
     }

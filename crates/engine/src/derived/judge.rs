@@ -10,7 +10,7 @@ use super::{Derived, Kind, VALID_TO_COLUMN, as_strs};
 use crate::Result;
 use crate::compare::Picks;
 use crate::decode::latest_stamp;
-use crate::schema::{DELETED_COLUMN, SYNCED_AT_COLUMN, Values};
+use crate::schema::{DELETED_COLUMN, SYNCED_AT_COLUMN, Values, is_computed};
 
 #[derive(Default)]
 pub(super) struct Judged {
@@ -105,8 +105,7 @@ impl Derived<'_> {
         let picks = Picks::new(pairs.iter().map(|(row, _)| *row), rows.rows());
         let mut differing = vec![Vec::new(); pairs.len()];
         let names = self.shaper.columns.iter().map(|column| &column.name);
-        for name in names.filter(|name| *name != SYNCED_AT_COLUMN && !self.shaper.is_volatile(name))
-        {
+        for name in names.filter(|name| *name != SYNCED_AT_COLUMN) {
             let differs = distinct(&picks.from(&rows.0[name]), &judged.current.0[name])
                 .expect("both have the column's type");
             differs
@@ -141,8 +140,9 @@ impl Derived<'_> {
             .saved
             .as_ref()
             .is_some_and(|saved| saved.filling.contains(column));
-        column == DELETED_COLUMN
-            || (origin.is_some_and(|origin| !origin.is_computed) && !is_filling)
+        let is_stored = origin.is_some_and(|origin| !origin.is_computed)
+            && !is_computed(self.tracked.object.as_str(), column);
+        column == DELETED_COLUMN || (is_stored && !is_filling)
     }
 
     pub(super) fn stamp(&self, rows: &Values, row: usize) -> Option<i64> {

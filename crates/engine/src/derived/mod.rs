@@ -4,7 +4,7 @@
 //! Syncing knows nothing of them. Each has a checkpoint of its own that says up to which
 //! `_synced_at` it has taken the tracked rows, so catching up after a crash adds each version once.
 
-mod audit;
+mod check;
 mod form;
 mod judge;
 mod membership;

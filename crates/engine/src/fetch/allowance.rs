@@ -69,13 +69,15 @@ impl BulkGate {
         allowed.saturating_sub(limit.max.saturating_sub(limit.remaining))
     }
 
-    /// Whether REST can stand in for a job on at most half of the calls that the budget has left.
+    /// What may be spent on REST in place of a job: a quarter of what the budget has left.
+    pub fn calls_for_a_way_round(&self) -> u64 {
+        let usage = self.client.usage();
+        usage.map_or(u64::MAX, |usage| self.client.budget().left(usage, 0.0) / 4)
+    }
+
     pub fn affords_rest(&self, rows: Option<u64>, projection: &Projection) -> bool {
-        let calls_left = self
-            .client
-            .usage()
-            .map_or(u64::MAX, |usage| self.client.budget().left(usage, 0.0));
-        rows.is_some_and(|rows| rows.div_ceil(rest_page_rows(projection)) <= calls_left / 2)
+        let calls = rows.map(|rows| rows.div_ceil(rest_page_rows(projection)));
+        calls.is_some_and(|calls| calls <= self.calls_for_a_way_round())
     }
 }
 

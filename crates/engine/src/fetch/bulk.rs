@@ -2,26 +2,46 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
-use downpour_salesforce::{Chunking, Client, ErrorKind, Job, JobRef, Query};
+use chrono::TimeDelta;
+use downpour_salesforce::{Chunking, Client, ErrorKind, Job, JobRef, JobState, Query};
 use futures::TryStreamExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::read::{Pages, Progress};
 use super::reader::send;
-use super::{BULK_PAGE_ROWS, Piece, Reader, Volume};
+use super::{BULK_PAGE_ROWS, Fetcher, Piece, Read, Reader, Volume};
 use crate::{Api, CsvDecoder, Error, Projection, Result, Split};
 
 pub(crate) const ROWS_A_CHUNK: u32 = 100_000;
 
 const PAGE_ATTEMPTS: u32 = 5;
+/// A page that breaks off this often is taken to be too large, and a fifth of it is tried.
+const CUTS_TO_SHRINK: u32 = 2;
+const SMALLEST_PAGE_ROWS: u64 = 400;
+
+/// An older job is waited for in one pass, which notices if it is stuck.
+const OLDEST_JOB: TimeDelta = TimeDelta::hours(12);
+
+impl Fetcher {
+    /// One look at the read's job. Whatever has gone wrong with it is left to the read.
+    pub async fn is_job_running(&self, read: &Read) -> bool {
+        let Some(job) = read.running_jobs().next() else {
+            return false;
+        };
+        let seen = self.client.poll_job(job, Duration::MAX).await;
+        seen.is_ok_and(|it| it.state != JobState::Complete && self.began - it.created < OLDEST_JOB)
+    }
+}
 
 impl Reader<'_> {
     pub(super) async fn read_by_bulk(&mut self) -> Result<()> {
         let (job, pages) = match self.slice().progress.clone() {
             Some(Progress::Bulk { job, pages }) => (job, pages),
-            _ => (self.create_job().await?, None),
+            _ if self.waits_for_jobs => (self.create_job().await?, None),
+            _ => return self.create_job().await.and(Err(Error::JobPending)),
         };
         let pages = match pages {
             Some(pages) => pages,
@@ -44,6 +64,7 @@ impl Reader<'_> {
 
     async fn create_job(&mut self) -> Result<JobRef> {
         let fetcher = self.fetcher;
+        fetcher.discard_early_pages();
         // With ORDER BY the org would not cut the job into chunks.
         let query = self.read.slices[0]
             .span
@@ -99,6 +120,48 @@ impl Reader<'_> {
             .await?)
     }
 
+    /// The user's choice, or less if pages of that size have broken off.
+    fn page_rows(&self) -> Option<u32> {
+        let source = &self.fetcher.source;
+        let sizes = [
+            self.read.span.page_size(source),
+            source.learned.get().page_rows,
+        ];
+        sizes.into_iter().flatten().min()
+    }
+
+    /// A fifth of the pages that are being read, unless they cannot be smaller.
+    fn smaller_page_rows(&self, job: &JobRef, pages: &Pages) -> Option<u32> {
+        let asked = self.page_rows().map_or(BULK_PAGE_ROWS, u64::from);
+        let now = asked.min(pages.rows.unwrap_or(asked));
+        (now > SMALLEST_PAGE_ROWS && !job.is_v1()).then(|| (now / 5).max(SMALLEST_PAGE_ROWS) as u32)
+    }
+
+    /// Listed pages have the org's size, so the job's results are then read anew as a chain.
+    pub(super) fn shrink_pages(&mut self, cut: Error) -> Result<()> {
+        let Some(Progress::Bulk {
+            job,
+            pages: Some(mut pages),
+        }) = self.slice().progress.clone()
+        else {
+            return Err(cut);
+        };
+        let rows = self.smaller_page_rows(&job, &pages).ok_or(cut)?;
+        let (client, source) = (&self.fetcher.client, &self.fetcher.source);
+        source.learned.learn(|it| it.page_rows = Some(rows));
+        pages.unread = match (pages.is_chained, &pages.unread[..]) {
+            (true, [link]) => vec![client.resized_result_link(link, rows)],
+            _ => {
+                self.slice().received = 0;
+                vec![client.first_result_link(&job, rows)]
+            }
+        };
+        pages.is_chained = true;
+        let pages = Some(pages);
+        self.slice().progress = Some(Progress::Bulk { job, pages });
+        Ok(())
+    }
+
     async fn wait_for_pages(&mut self, job: &JobRef) -> Result<Pages> {
         let (client, source) = (&self.fetcher.client, &self.fetcher.source);
         let rows = client.wait_for_job(job).await?.rows;
@@ -106,7 +169,7 @@ impl Reader<'_> {
             self.slice().expect(rows);
         }
         // Listed pages are of the org's size, so a size of the user's means following the chain.
-        let page_size = self.read.span.page_size(source);
+        let page_size = self.page_rows();
         let is_chain = page_size.is_some()
             || source.reading.split == Split::None
             || rows.is_some_and(|rows| rows <= BULK_PAGE_ROWS);
@@ -128,6 +191,10 @@ impl Reader<'_> {
         let _turn = fetcher.shared.downloads.acquire().await;
         let mut downloads = JoinSet::new();
         let mut failure = None;
+        let most_cuts = match self.smaller_page_rows(job, &pages) {
+            Some(_) => CUTS_TO_SHRINK,
+            None => PAGE_ATTEMPTS,
+        };
         loop {
             // The links being read are always the first of the unread ones.
             while failure.is_none()
@@ -139,6 +206,7 @@ impl Reader<'_> {
                     projection: self.projection.clone(),
                     sink: self.sink.clone(),
                     link: link.clone(),
+                    most_cuts,
                 };
                 downloads.spawn(download.run());
             }
@@ -164,6 +232,7 @@ struct Download {
     projection: Arc<Projection>,
     sink: mpsc::Sender<Piece>,
     link: String,
+    most_cuts: u32,
 }
 
 struct Downloaded {
@@ -189,9 +258,12 @@ impl Download {
     /// The whole rows of a broken page are real, and storing a row twice changes nothing. So they
     /// go on as they come, and the page is simply read again.
     async fn read(&self, file: &str) -> Result<(u64, Option<String>)> {
-        let mut attempt = 0;
+        let (mut attempt, mut cuts) = (0, 0);
         loop {
-            match self.attempt(file).await {
+            let outcome = self.attempt(file).await;
+            cuts += u32::from(outcome.as_ref().is_err_and(is_cut));
+            match outcome {
+                Err(error) if cuts == self.most_cuts => return Err(error),
                 Err(error) if attempt + 1 < PAGE_ATTEMPTS && is_broken_page(&error) => {
                     tracing::info!("reading a result page again: {error}");
                     self.client.back_off(attempt).await;
@@ -222,7 +294,10 @@ impl Download {
     }
 }
 
+fn is_cut(error: &Error) -> bool {
+    error.org_kind() == Some(ErrorKind::Interrupted)
+}
+
 fn is_broken_page(error: &Error) -> bool {
-    matches!(error, Error::Short { .. } | Error::Unintelligible(_))
-        || error.org_kind() == Some(ErrorKind::Interrupted)
+    matches!(error, Error::Short { .. } | Error::Unintelligible(_)) || is_cut(error)
 }

@@ -1,14 +1,13 @@
 //! A few rows at a time, as they are now, however many queries their fields take.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use arrow_array::UInt32Array;
 use arrow_select::take::take;
-use downpour_salesforce::{Condition, ErrorKind, Literal, Query, RecordId};
+use downpour_salesforce::{Condition, ErrorKind, Literal, Query, QueryPage, RecordId};
 use foldhash::{HashMap, HashSet};
 
-use super::{Fetcher, Span};
+use super::{Fetcher, Shortfall, Span};
 use crate::{Error, Projection, Result, Rows, decode_json};
 
 /// 22 kB of SOQL, which leaves room for the longest field lists.
@@ -23,9 +22,28 @@ impl Fetcher {
         projection: &Arc<Projection>,
         ids: &[RecordId],
     ) -> Result<Vec<Rows>> {
+        self.read_ids_in(&Span::everything(), projection, ids).await
+    }
+
+    async fn read_ids_in(
+        &self,
+        span: &Span,
+        projection: &Arc<Projection>,
+        ids: &[RecordId],
+    ) -> Result<Vec<Rows>> {
+        let most = self
+            .source
+            .learned
+            .get()
+            .limit
+            .map_or(IDS_A_QUERY, |it| it as usize);
         let mut found = Vec::new();
         // Lists of Ids, each with how often its rows have changed between groups of fields.
-        let mut lists = vec![(ids.to_vec(), 0)];
+        let mut lists: Vec<_> = ids
+            .chunks(most)
+            .rev()
+            .map(|ids| (ids.to_vec(), 0))
+            .collect();
         while let Some((mut wanted, attempts)) = lists.pop() {
             let Some(id) = wanted.first() else { continue };
             if attempts == ATTEMPTS {
@@ -34,7 +52,7 @@ impl Fetcher {
                     "run again, or hide formula fields that you do not need from the user",
                 ));
             }
-            match self.read_in_groups(projection, &wanted).await {
+            match self.read_in_groups(span, projection, &wanted).await {
                 Ok((rows, torn)) => {
                     found.push(rows);
                     lists.push((torn, attempts + 1));
@@ -64,25 +82,40 @@ impl Fetcher {
             .collect())
     }
 
+    /// Those of `ids` that the org has, whether or not they match `where`.
+    pub async fn existing_among(&self, ids: &[RecordId]) -> Result<Vec<RecordId>> {
+        let unfiltered = Span {
+            purpose: super::Purpose::Departures,
+            ..Span::everything()
+        };
+        let id_only = self.source.whole.id_only();
+        let found = self.read_ids_in(&unfiltered, &id_only, ids).await?;
+        Ok(found.into_iter().flat_map(|rows| rows.ids).collect())
+    }
+
+    fn most_fields(&self) -> usize {
+        self.source.learned.get().most_fields.unwrap_or(usize::MAX)
+    }
+
     pub(super) fn fits_one_query(&self, projection: &Projection) -> bool {
-        projection.fields.len() <= self.most_fields.load(Ordering::Relaxed)
+        self.source.fits_one_query(projection)
     }
 
     /// Halves the fields of later queries. False if they cannot be fewer.
     pub(super) fn select_fewer(&self, projection: &Projection) -> bool {
-        let now = self
-            .most_fields
-            .load(Ordering::Relaxed)
-            .min(projection.fields.len());
+        let now = self.most_fields().min(projection.fields.len());
         let fewest = projection.keys().fields.len() + 1;
-        self.most_fields
-            .store(now.div_ceil(2).max(fewest), Ordering::Relaxed);
+        if now > fewest {
+            let fewer = Some((now + fewest - 1).div_ceil(2).max(fewest));
+            self.source.learned.learn(|it| it.most_fields = fewer);
+        }
         now > fewest
     }
 
     /// The rows that every group of fields saw in the same version, and the Ids of the others.
     async fn read_in_groups(
         &self,
+        span: &Span,
         projection: &Arc<Projection>,
         ids: &[RecordId],
     ) -> Result<(Rows, Vec<RecordId>)> {
@@ -90,7 +123,8 @@ impl Fetcher {
         let among = Condition::In(self.source.id().clone(), listed);
         let mut groups = Vec::new();
         for group in self.groups(projection) {
-            let mut query = Span::everything().query(&self.source, &group);
+            let mut query = span.query(&self.source, &group);
+            query.limit = self.source.learned.get().limit;
             query.filter.insert(0, among.clone());
             groups.push(self.read_whole(&group, &query).await?);
         }
@@ -100,16 +134,12 @@ impl Fetcher {
         })
     }
 
-    fn groups(&self, projection: &Arc<Projection>) -> Vec<Arc<Projection>> {
+    pub(super) fn groups(&self, projection: &Arc<Projection>) -> Vec<Arc<Projection>> {
         if self.fits_one_query(projection) {
             return vec![projection.clone()];
         }
         let keys = projection.keys().fields.len();
-        let room = self
-            .most_fields
-            .load(Ordering::Relaxed)
-            .saturating_sub(keys)
-            .max(1);
+        let room = self.most_fields().saturating_sub(keys).max(1);
         let group = |number| {
             let mut others = 0..;
             projection.narrow(|_| others.next().is_some_and(|at: usize| at / room == number))
@@ -119,34 +149,54 @@ impl Fetcher {
             .collect()
     }
 
-    /// All pages of a query with few rows. A missing row may be taken for deleted, so a result
-    /// that is short of its own count never passes.
+    /// All pages of a query with few rows. A missing row may be taken for deleted, so a result that
+    /// is short of its own count passes only twice alike, on an object that is known for that.
     pub(super) async fn read_whole(
         &self,
         projection: &Arc<Projection>,
         query: &Query,
     ) -> Result<Rows> {
-        let mut attempt = 0;
+        let shortfall = self.source.learned.get().shortfall;
+        let never_given = shortfall.map_or(0, Shortfall::missing);
+        let (mut attempt, mut before) = (1, None);
         loop {
-            match self.read_pages(projection, query).await {
-                Err(error) if attempt + 1 < ATTEMPTS && is_cut_off(&error) => attempt += 1,
-                outcome => return outcome,
+            let first = self.first_page(query).await?;
+            let error = match self.read_pages(projection, first).await {
+                Ok((rows, None)) => return Ok(rows),
+                Ok((rows, Some(short))) => {
+                    if short.missing() <= never_given && before.as_ref() == Some(&rows.ids) {
+                        return Ok(rows);
+                    }
+                    before = Some(rows.ids);
+                    short.into()
+                }
+                Err(error) if error.org_kind() == Some(ErrorKind::LocatorGone) => error,
+                Err(error) => return Err(error),
+            };
+            if attempt == ATTEMPTS {
+                return Err(error);
             }
+            attempt += 1;
         }
     }
 
-    async fn read_pages(&self, projection: &Arc<Projection>, query: &Query) -> Result<Rows> {
-        let mut pages = vec![self.client.query(query).await?];
+    /// Reads on from the `first` page.
+    pub(super) async fn read_pages(
+        &self,
+        projection: &Arc<Projection>,
+        first: QueryPage,
+    ) -> Result<(Rows, Option<Shortfall>)> {
+        let mut pages = vec![first];
         while let Some(next) = pages.last().and_then(|page| page.next.clone()) {
             pages.push(self.client.next_page(&next, None).await?);
         }
         let rows = decode_json(projection, pages.iter().map(|page| page.records_json()))?;
         let distinct: HashSet<&RecordId> = rows.ids.iter().collect();
-        let (received, expected) = (distinct.len() as u64, pages[0].total_size);
-        if received < expected {
-            return Err(Error::Short { received, expected });
-        }
-        Ok(rows)
+        let short = Shortfall {
+            received: distinct.len() as u64,
+            expected: pages[0].total_size.unwrap_or(0),
+        };
+        Ok((rows, Some(short).filter(|short| short.missing() > 0)))
     }
 }
 
@@ -164,11 +214,8 @@ fn is_too_wide(error: &Error) -> bool {
     )
 }
 
-fn is_cut_off(error: &Error) -> bool {
-    matches!(error, Error::Short { .. }) || error.org_kind() == Some(ErrorKind::LocatorGone)
-}
-
-fn join(projection: &Arc<Projection>, groups: &[Rows]) -> (Rows, Vec<RecordId>) {
+/// The rows that all groups have in the same version, and the Ids of the others.
+pub(super) fn join(projection: &Arc<Projection>, groups: &[Rows]) -> (Rows, Vec<RecordId>) {
     let positions: Vec<HashMap<RecordId, usize>> = groups
         .iter()
         .map(|group| group.ids.iter().copied().zip(0..).collect())

@@ -38,12 +38,12 @@ impl Fetcher {
             return Ok(read);
         }
         match self.source.reading.split {
-            Split::Month => cancel
+            Split::Month if self.source.filters_by_time() => cancel
                 .run_until_cancelled(self.cut_by_month(read))
                 .await
                 .ok_or(Error::Interrupted)?,
             // Bulk API 1.0 cuts by Id itself.
-            Split::Id if self.api != Api::Bulk1 && self.source.pages_by_id => {
+            Split::Id if self.api != Api::Bulk1 && self.source.pages_by_id() => {
                 self.cut_by_id(read, cancel).await
             }
             _ => Ok(read),
@@ -85,6 +85,9 @@ impl Fetcher {
     async fn earliest_stamp(&self, span: &Span) -> Result<OrgTime> {
         let keys = self.source.whole.keys();
         let cursor = keys.cursors().next().expect("months need a cursor");
+        if !cursor.is_sortable {
+            return Ok(EARLIEST_MONTH);
+        }
         let mut query = span.query(&self.source, &keys);
         query.filter.extend(
             cursor
@@ -155,7 +158,7 @@ impl Fetcher {
         let id_only = self.source.whole.id_only();
         let Some(limit) = u32::try_from(rows.max(1))
             .ok()
-            .filter(|_| self.source.pages_by_id)
+            .filter(|_| self.source.pages_by_id())
         else {
             return Ok(None);
         };

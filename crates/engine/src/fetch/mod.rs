@@ -4,34 +4,45 @@ mod allowance;
 mod bodies;
 mod bulk;
 mod by_id;
+mod count;
 mod cut;
+mod diagnosis;
+mod groups;
 mod parallel;
 mod parents;
 mod prefetch;
 mod read;
 mod reader;
 mod reading;
+mod recovery;
 mod rest;
+mod restrictions;
 mod route;
 mod span;
+mod spool;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use downpour_salesforce::{Client, Condition};
+use downpour_salesforce::{self as salesforce, Client, Query, QueryPage};
 use tokio::sync::Semaphore;
 
 pub(crate) use allowance::BulkGate;
 pub(crate) use bulk::ROWS_A_CHUNK;
 pub(crate) use by_id::IDS_A_QUERY;
 pub(crate) use cut::{ROWS_AN_ID_SLICE, month_of};
-pub(crate) use parents::{is_known_unreadable, parent_link, parent_of};
+pub(crate) use diagnosis::{diagnose, try_each};
+pub(crate) use parents::parent_link;
 pub(crate) use prefetch::Prefetch;
+pub use read::Shortfall;
 pub(crate) use read::{Read, Volume};
 pub(crate) use reader::Piece;
 use reader::Reader;
 pub(crate) use reading::Reading;
-pub(crate) use route::{BULK_PAGE_ROWS, REST_PAGE_ROWS, Route, rest_page_rows};
+pub(crate) use restrictions::{ByParent, Learned, Restrictions};
+pub(crate) use route::{
+    BULK_PAGE_ROWS, CALLS_A_JOB, MOST_ROWS_BY_REST, REST_PAGE_ROWS, Route, rest_page_rows,
+};
 pub(crate) use span::{Purpose, Span};
 
 use crate::Api;
@@ -56,17 +67,24 @@ impl Shared {
     }
 }
 
-/// Reads one object during one pass, and remembers what the org turned out to refuse.
+/// Reads one object during one pass. What the org turns out to refuse goes into the source.
 pub(crate) struct Fetcher {
     client: Client,
     shared: Arc<Shared>,
     pub source: Source,
     api: Api,
     began: OrgTime,
-    prefetch: Option<Prefetch>,
-    /// How many fields one query may select.
-    most_fields: AtomicUsize,
-    jobs: AtomicU64,
+    early: Mutex<Early>,
+    /// Otherwise a read ends with [`Error::JobPending`](crate::Error), to be resumed later.
+    waits_for_jobs: bool,
+    jobs: Arc<AtomicU64>,
+}
+
+/// First pages that are asked for before their reads begin.
+#[derive(Default)]
+struct Early {
+    prefetch: Option<Arc<Prefetch>>,
+    peeked: Option<(Query, salesforce::Result<QueryPage>)>,
 }
 
 impl Fetcher {
@@ -83,30 +101,60 @@ impl Fetcher {
             source,
             api,
             began,
-            prefetch: None,
-            most_fields: AtomicUsize::new(usize::MAX),
-            jobs: AtomicU64::new(0),
+            early: Mutex::default(),
+            waits_for_jobs: true,
+            jobs: Arc::default(),
         }
     }
 
     pub fn with_prefetch(self, prefetch: Option<Prefetch>) -> Self {
-        Self { prefetch, ..self }
+        self.early().prefetch = prefetch.map(Arc::new);
+        self
+    }
+
+    /// For long work in a service: it leaves requests to the changes of other objects.
+    pub fn in_background(&self, waits_for_jobs: bool) -> Self {
+        let (client, shared) = (self.client.clone().in_background(), self.shared.clone());
+        Self {
+            waits_for_jobs,
+            jobs: self.jobs.clone(),
+            early: Mutex::new(std::mem::take(&mut self.early())),
+            ..Self::new(client, shared, self.source.clone(), self.api, self.began)
+        }
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.client.calls()
     }
 
     pub fn jobs_created(&self) -> u64 {
         self.jobs.load(Ordering::Relaxed)
     }
 
-    /// Of the rows in `span` that also meet `condition`.
-    pub async fn count(
-        &self,
-        span: &Span,
-        condition: Option<Condition>,
-    ) -> downpour_salesforce::Result<u64> {
-        let mut query = span.query(&self.source, &self.source.whole.id_only());
-        query.filter.extend(condition);
-        let mut counts = self.client.count_each(&[query]).await;
-        counts.pop().expect("each query has an outcome")
+    fn early(&self) -> MutexGuard<'_, Early> {
+        self.early.lock().expect("no holder panics")
+    }
+
+    /// Rows that were fetched early must not be stored over any that are read from here on.
+    pub fn discard_early_pages(&self) {
+        *self.early() = Early::default();
+    }
+
+    async fn first_page(&self, query: &Query) -> salesforce::Result<QueryPage> {
+        let (peeked, prefetch) = {
+            let mut early = self.early();
+            (early.peeked.take(), early.prefetch.clone())
+        };
+        if let Some((_, page)) = peeked.filter(|(peeked, _)| peeked == query) {
+            return page;
+        }
+        if let Some(prefetch) = prefetch
+            && let Some(page) = prefetch.take(query).await
+        {
+            return page;
+        }
+        self.discard_early_pages();
+        self.client.query(query).await
     }
 
     /// Aborts the jobs of a read that will not be resumed. The org ends them by itself if this fails.

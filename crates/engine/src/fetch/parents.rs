@@ -1,10 +1,11 @@
 //! A slice of an object that answers only for a list of parents.
 
-use downpour_salesforce::{Condition, Describe, FieldName, Literal, ObjectName, Op, Query, Scope};
+use downpour_salesforce::{
+    Condition, Describe, FieldName, Literal, ObjectName, Op, QUERIES_A_CALL, Query, RecordId, Scope,
+};
 
 use super::read::Progress;
-use super::{IDS_A_QUERY, Reader};
-use crate::schema::Source;
+use super::{ByParent, IDS_A_QUERY, Reader};
 use crate::{Error, Result};
 
 /// The object, the field that it must be filtered by, and the only object that field points at.
@@ -27,18 +28,6 @@ const PARENTS: [(&str, &str, &str); 4] = [
     ("IdeaComment", "IdeaId", "Idea"),
 ];
 
-/// Objects that need some other filter, which describe does not tell.
-const NEED_A_FILTER: &str = "ContentHubItem EntityParticle FeedRevision FieldDefinition FlowVariableView \
-    FlowVersionView PicklistValueInfo PlatformAction RelationshipInfo UserEntityAccess UserFieldAccess \
-    UserProfileFeed UserRecordAccess Vote";
-
-/// For listings only: a pass goes by what the org answers.
-pub(crate) fn is_known_unreadable(object: &ObjectName) -> bool {
-    NEED_A_FILTER
-        .split_whitespace()
-        .any(|name| name == object.as_str())
-}
-
 /// The field to filter by, and the object whose Ids it holds.
 pub(crate) fn parent_link(describe: &Describe) -> Option<(FieldName, ObjectName)> {
     let (_, field, parent) = PARENTS
@@ -50,16 +39,12 @@ pub(crate) fn parent_link(describe: &Describe) -> Option<(FieldName, ObjectName)
     ))
 }
 
-pub(crate) fn parent_of(source: &Source) -> Result<(FieldName, ObjectName)> {
-    let unsupported =
-        || Error::Unsupported("Salesforce gives its rows only through a particular filter".into());
-    source.parent_link.clone().ok_or_else(unsupported)
-}
-
 impl Reader<'_> {
     pub(super) async fn read_by_parents(&mut self) -> Result<()> {
         let (fetcher, source) = (self.fetcher, &self.fetcher.source);
-        let (field, parent) = parent_of(source)?;
+        let (field, parent) = source.parent_link.clone().ok_or_else(|| {
+            Error::Unsupported("Salesforce gives its rows only through a particular filter".into())
+        })?;
         let id_only = source.whole.id_only();
         let mut after = match self.slice().progress {
             Some(Progress::Parents { after }) => after,
@@ -76,26 +61,69 @@ impl Reader<'_> {
                 limit: Some(IDS_A_QUERY as u32),
                 ..Query::new(parent.clone(), id_only.field_names(), Scope::All)
             };
-            let parents = fetcher.read_whole(&id_only, &listing).await?.ids;
-            let Some(&last) = parents.last() else {
+            let listed = fetcher.read_whole(&id_only, &listing).await;
+            let parents = listed.map_err(Error::for_good)?.ids;
+            if !parents.is_empty() && !self.read_children_of_all(&field, &parents).await? {
+                for some in parents.chunks(QUERIES_A_CALL) {
+                    let children = self.read_children_of_each(&field, some).await;
+                    children.map_err(Error::for_good)?;
+                    let after = some.last().copied();
+                    self.slice().progress = Some(Progress::Parents { after });
+                    self.mark().await?;
+                }
+            }
+            if parents.len() < IDS_A_QUERY {
                 return Ok(());
-            };
-            let is_last = parents.len() < IDS_A_QUERY;
-            let selected = self.selection();
-            let mut children = self.read.slices[0].span.query(source, &selected);
-            children.filter.push(Condition::In(
-                field.clone(),
-                parents.into_iter().map(Literal::Id).collect(),
-            ));
+            }
+            after = parents.last().copied();
+        }
+    }
 
-            let rows = fetcher.read_whole(&selected, &children).await?;
+    fn children(&self, of: Condition) -> Query {
+        let span = &self.read.slices[0].span;
+        let mut query = span.query(&self.fetcher.source, &self.selection());
+        query.filter.push(of);
+        query
+    }
+
+    /// False if the object does not take a list of parents.
+    async fn read_children_of_all(&mut self, field: &FieldName, ids: &[RecordId]) -> Result<bool> {
+        let learned = &self.fetcher.source.learned;
+        if learned.get().by_parent == Some(ByParent::One) {
+            return Ok(false);
+        }
+        let listed = ids.iter().copied().map(Literal::Id).collect();
+        let query = self.children(Condition::In(field.clone(), listed));
+        match self.fetcher.read_whole(&self.selection(), &query).await {
+            Ok(rows) => {
+                let count = rows.len() as u64;
+                self.hand_on(rows).await?;
+                self.slice().received += count;
+                Ok(true)
+            }
+            Err(error) if error.is_about_query() => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn read_children_of_each(&mut self, field: &FieldName, ids: &[RecordId]) -> Result<()> {
+        let (fetcher, selected) = (self.fetcher, self.selection());
+        let of = |id: &RecordId| Condition::Compare(field.clone(), Op::Eq, Literal::Id(*id));
+        let queries: Vec<Query> = ids.iter().map(|id| self.children(of(id))).collect();
+        for (query, first) in queries
+            .iter()
+            .zip(fetcher.client.query_each(&queries).await)
+        {
+            let rows = match fetcher.read_pages(&selected, first?).await? {
+                (rows, None) => rows,
+                (_, Some(_)) => fetcher.read_whole(&selected, query).await?,
+            };
             let count = rows.len() as u64;
             self.hand_on(rows).await?;
             self.slice().received += count;
-            if is_last {
-                return Ok(());
-            }
-            after = Some(last);
         }
+        let learned = &fetcher.source.learned;
+        learned.learn(|it| it.by_parent = Some(ByParent::One));
+        Ok(())
     }
 }

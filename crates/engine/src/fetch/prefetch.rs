@@ -1,5 +1,6 @@
 //! Small reads of several objects in one API call.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use downpour_salesforce::{Client, QUERIES_A_CALL, Query, QueryPage, Result};
@@ -9,7 +10,7 @@ use tokio::sync::Mutex;
 /// pages wait in memory only while their objects are about to run.
 pub(crate) struct Prefetch {
     group: Arc<Group>,
-    at: usize,
+    own: Range<usize>,
 }
 
 struct Group {
@@ -19,33 +20,35 @@ struct Group {
 }
 
 impl Prefetch {
-    /// The most rows that an object may add to a shared answer.
+    /// The most rows that a query is expected to add to a shared answer.
     pub const MOST_ROWS: u64 = 500;
 
-    pub fn calls_for(queries: usize) -> u64 {
-        queries.div_ceil(QUERIES_A_CALL) as u64
+    pub fn calls_for(queries: Vec<Vec<Query>>) -> u64 {
+        let groups = pack(queries).into_iter();
+        groups.filter(|(queries, _)| !queries.is_empty()).count() as u64
     }
 
-    /// One claim for each query, in order.
-    pub fn share(client: &Client, queries: Vec<Query>) -> Vec<Self> {
-        let claims = queries.chunks(QUERIES_A_CALL).flat_map(|queries| {
+    /// One claim for each object's queries, in order.
+    pub fn share(client: &Client, queries: Vec<Vec<Query>>) -> Vec<Self> {
+        let claims = pack(queries).into_iter().flat_map(|(queries, owners)| {
             let group = Arc::new(Group {
                 client: client.clone(),
-                queries: queries.to_vec(),
                 pages: Mutex::new(None),
+                queries,
             });
-            (0..queries.len()).map(move |at| Self {
+            owners.into_iter().map(move |own| Self {
                 group: group.clone(),
-                at,
+                own,
             })
         });
         claims.collect()
     }
 
-    /// The first page of `query`, if it is the one claimed and has not been taken.
+    /// The first page of `query`, if it is one of those claimed and has not been taken.
     pub(super) async fn take(&self, query: &Query) -> Option<Result<QueryPage>> {
         let group = &self.group;
-        if group.queries[self.at] != *query || group.queries.len() == 1 {
+        let at = self.own.clone().find(|&at| group.queries[at] == *query)?;
+        if group.queries.len() == 1 {
             return None;
         }
         let mut pages = group.pages.lock().await;
@@ -53,6 +56,24 @@ impl Prefetch {
             let answers = group.client.query_each(&group.queries).await;
             *pages = Some(answers.into_iter().map(Some).collect());
         }
-        pages.as_mut()?[self.at].take()
+        pages.as_mut()?[at].take()
     }
+}
+
+/// The queries of each call, and which of them are each object's. An object's go in one call, which
+/// the org answers in order, so that no answer is older than the one before it.
+fn pack(queries: Vec<Vec<Query>>) -> Vec<(Vec<Query>, Vec<Range<usize>>)> {
+    let mut groups: Vec<(Vec<Query>, Vec<Range<usize>>)> = Vec::new();
+    for own in queries {
+        if groups
+            .last()
+            .is_none_or(|(queries, _)| queries.len() + own.len() > QUERIES_A_CALL)
+        {
+            groups.push(Default::default());
+        }
+        let (queries, owners) = groups.last_mut().expect("pushed above");
+        owners.push(queries.len()..queries.len() + own.len());
+        queries.extend(own);
+    }
+    groups
 }

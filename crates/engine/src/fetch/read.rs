@@ -1,11 +1,9 @@
 //! A read as a value: which rows it is after and how far it has come. Checkpoints hold it.
 
-use downpour_salesforce::{self as salesforce, ErrorKind, JobRef, RecordId};
+use downpour_salesforce::{JobRef, Query, RecordId};
 use serde::{Deserialize, Serialize};
 
 use super::Span;
-use crate::schema::Source;
-use crate::watermark::OrgTime;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Read {
@@ -60,25 +58,22 @@ pub(crate) struct Pages {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Volume {
     Rows(u64),
-    /// Counting timed out.
+    /// An estimate, which chooses the API and promises nothing.
+    About(u64),
+    /// Counting a whole table timed out.
     Huge,
     /// The object gives rows only for a list of parents.
     NeedsFilter,
-    /// The org does not accept the count, or its filter.
-    Refused,
+    /// The read's first page will tell.
+    #[serde(rename = "refused")]
+    Uncounted,
 }
 
 impl Volume {
-    /// Fails where a query for the rows would fail as well.
-    pub fn of(count: salesforce::Result<u64>) -> salesforce::Result<Self> {
-        use ErrorKind::*;
-        count.map(Self::Rows).or_else(|error| match error.kind() {
-            Timeout => Ok(Self::Huge),
-            NeedsFilter => Ok(Self::NeedsFilter),
-            BadFilter | MalformedQuery | UnknownField | CannotPage | TooManyIds
-            | TooComplicated | NotQueryable | Other => Ok(Self::Refused),
-            _ => Err(error),
-        })
+    /// By the `totalSize` of `query`, which stops at its limit.
+    pub(super) fn of_page(total: Option<u64>, query: &Query) -> Self {
+        let is_all = |rows: &u64| query.limit.is_none_or(|limit| *rows < limit.into());
+        total.filter(is_all).map_or(Self::Uncounted, Self::Rows)
     }
 
     pub fn rows(self) -> Option<u64> {
@@ -87,12 +82,36 @@ impl Volume {
             _ => None,
         }
     }
+
+    pub fn estimate(self) -> Option<u64> {
+        match self {
+            Self::Rows(rows) | Self::About(rows) => Some(rows),
+            _ => None,
+        }
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Shortfall {
+/// A read that has fewer rows than the org counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shortfall {
     pub received: u64,
     pub expected: u64,
+}
+
+impl Shortfall {
+    pub(crate) fn missing(self) -> u64 {
+        self.expected.saturating_sub(self.received)
+    }
+}
+
+impl std::fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { received, expected } = self;
+        write!(
+            f,
+            "the org counts {expected} rows but gives {received}, the same ones in two separate reads"
+        )
+    }
 }
 
 impl From<Shortfall> for crate::Error {
@@ -114,6 +133,11 @@ impl Read {
         }
     }
 
+    /// For a read that has not begun.
+    pub fn set_volume(&mut self, volume: Volume) {
+        *self = Self::new(self.span.clone(), Some(volume));
+    }
+
     pub fn received(&self) -> u64 {
         self.received + self.slices.iter().map(|slice| slice.received).sum::<u64>()
     }
@@ -133,8 +157,11 @@ impl Read {
         self.missed += expected.saturating_sub(slice.received);
     }
 
-    /// Replaces the first slice by two halves of what is left of it. False if it has none.
-    pub(super) fn split_first_slice(&mut self, source: &Source, now: OrgTime) -> bool {
+    /// Replaces the first slice by parts of what is left of it. False if `split` gives none.
+    pub(super) fn split_first_slice<const N: usize>(
+        &mut self,
+        split: impl FnOnce(&Span) -> Option<[Span; N]>,
+    ) -> bool {
         let Slice {
             mut span,
             received,
@@ -149,16 +176,12 @@ impl Read {
             }
             _ => 0,
         };
-        let by_time = span.halve_time(now).filter(|_| source.has_cursor());
-        let Some(halves) = by_time.or_else(|| span.halve_ids().filter(|_| source.pages_by_id))
-        else {
+        let Some(parts) = split(&span) else {
             return false;
         };
         self.received += kept;
-        self.slices.splice(
-            ..1,
-            halves.map(|span| Slice::new(span, None, label.clone())),
-        );
+        self.slices
+            .splice(..1, parts.map(|span| Slice::new(span, None, label.clone())));
         true
     }
 
@@ -189,9 +212,17 @@ impl Read {
     }
 
     pub fn is_by_bulk(&self) -> bool {
+        self.jobs().next().is_some()
+    }
+
+    /// Those that run and those whose results are being read.
+    pub fn jobs(&self) -> impl Iterator<Item = &JobRef> {
         self.slices
             .iter()
-            .any(|slice| matches!(slice.progress, Some(Progress::Bulk { .. })))
+            .filter_map(|slice| match &slice.progress {
+                Some(Progress::Bulk { job, .. }) => Some(job),
+                _ => None,
+            })
     }
 
     /// The label of the first slice that `later` has read further or finished.

@@ -1,17 +1,21 @@
-//! Takes a read to its end, slice by slice, changing tactics whenever the org refuses one.
+//! Takes a read to its end, slice by slice, each by the API that costs least.
 
 use std::sync::Arc;
 
-use chrono::{DateTime, TimeDelta};
 use downpour_salesforce::{ErrorKind, QUERIES_A_CALL};
+use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 
+use super::groups::MOST_ROWS_IN_GROUPS;
 use super::read::{Progress, Slice};
-use super::{Fetcher, REST_PAGE_ROWS, Read, Route, Span, Volume};
+use super::recovery::Setbacks;
+use super::{Fetcher, Read, Route, Volume, rest_page_rows};
+use crate::error::is_outage;
 use crate::{Api, Error, Projection, Result, Rows};
 
-/// How often a slice may start over without getting any further.
-const MOST_RESTARTS: u32 = 4;
+/// A part of a job that was too large goes by REST only up to this many pages. Otherwise halving
+/// would lead a whole table there, with its cost never weighed.
+const MOST_PAGES_OF_A_PART: u64 = 2;
 
 pub(crate) enum Piece {
     Rows(Rows),
@@ -28,18 +32,12 @@ pub(super) struct Reader<'a> {
     pub(super) api: Api,
     /// Of one job's results.
     pub(super) pages_at_once: usize,
-    pub(super) is_ordered: bool,
-    /// Rows a query, for an object that gives one page only.
-    pub(super) limit: Option<u32>,
+    /// That of the latest attempt.
+    pub(super) route: Route,
     /// Bulk API 1.0 has not refused to cut the object into chunks.
     pub(super) may_chunk: bool,
-    /// Pages in a row that lacked rows.
-    pub(super) short_pages: u32,
-    failed_jobs: u32,
-    restarts: u32,
-    /// The most rows that the slice had at a restart.
-    furthest: u64,
-    has_split: bool,
+    pub(super) waits_for_jobs: bool,
+    pub(super) setbacks: Setbacks,
 }
 
 impl<'a> Reader<'a> {
@@ -52,33 +50,33 @@ impl<'a> Reader<'a> {
         Self {
             api: fetcher.api,
             pages_at_once: fetcher.client.concurrency(),
-            is_ordered: fetcher.source.pages_by_id,
+            waits_for_jobs: fetcher.waits_for_jobs,
             fetcher,
             projection,
             read,
             sink,
-            limit: None,
+            route: Route::None,
             may_chunk: true,
-            short_pages: 0,
-            failed_jobs: 0,
-            restarts: 0,
-            furthest: 0,
-            has_split: false,
+            setbacks: Setbacks::default(),
         }
     }
 
-    pub async fn run(mut self) -> Result<Read> {
-        while !self.read.slices.is_empty() {
-            match self.read_first_slice().await {
-                Ok(()) => {
-                    self.read.finish_first_slice();
-                    (self.restarts, self.furthest) = (0, 0);
+    /// Boxed, because a reader of column groups runs readers of its own.
+    pub fn run(mut self) -> BoxFuture<'a, Result<Read>> {
+        Box::pin(async move {
+            while !self.read.slices.is_empty() {
+                match self.read_first_slice().await {
+                    Ok(true) => {
+                        self.read.finish_first_slice();
+                        self.setbacks.slice_ended();
+                    }
+                    Ok(false) => {}
+                    Err(error) => self.recover(error).await?,
                 }
-                Err(error) => self.recover(error).await?,
+                self.mark().await?;
             }
-            self.mark().await?;
-        }
-        Ok(self.read)
+            Ok(self.read)
+        })
     }
 
     pub(super) fn slice(&mut self) -> &mut Slice {
@@ -89,25 +87,69 @@ impl<'a> Reader<'a> {
         send(&self.sink, Piece::Mark(self.read.clone())).await
     }
 
-    async fn read_first_slice(&mut self) -> Result<()> {
-        let route = match self.slice().progress {
+    /// Says whether the slice is done. If not, others have taken its place.
+    async fn read_first_slice(&mut self) -> Result<bool> {
+        self.route = Route::None;
+        self.route = match self.slice().progress {
             Some(Progress::Rest { .. }) => Route::Rest,
-            Some(Progress::Bulk { .. }) => Route::Bulk,
+            Some(Progress::Bulk { .. }) => return self.resume_job().await,
             Some(Progress::Parents { .. }) => Route::Parents,
-            None => {
-                let volume = self.volume().await?;
-                // A job has all the fields in one query, which the org may be known to refuse.
-                let fits = self.fetcher.fits_one_query(&self.projection);
-                let api = if fits { self.api } else { Api::Rest };
-                Route::choose(api, volume, &self.fetcher.source, &self.projection)
-            }
+            None => self.choose_route().await?,
         };
-        match route {
-            Route::None => Ok(()),
-            Route::Rest => self.read_by_rest().await,
-            Route::Bulk => self.read_by_bulk().await,
-            Route::Parents => self.read_by_parents().await,
+        match self.route {
+            Route::None => Ok(true),
+            Route::Rest => Ok(self.read_by_rest().await? || self.begin_job().await?),
+            Route::Bulk => self.begin_job().await,
+            Route::Parents => self.read_by_parents().await.map(|()| true),
         }
+    }
+
+    async fn choose_route(&mut self) -> Result<Route> {
+        let volume = self.volume().await?;
+        let page_rows = rest_page_rows(&self.projection);
+        let is_part_of_job = self.setbacks.has_narrowed
+            && volume.estimate() > Some(MOST_PAGES_OF_A_PART * page_rows);
+        let api = match self.api {
+            Api::Auto if is_part_of_job => Api::Bulk,
+            api => api,
+        };
+        Ok(
+            match Route::choose(api, volume, &self.fetcher.source, &self.projection) {
+                Route::Bulk if self.avoids_bulk(page_rows) => Route::Rest,
+                route => route,
+            },
+        )
+    }
+
+    /// Bulk has failed on an earlier day. It is tried again only if REST would cost too much.
+    pub(super) fn avoids_bulk(&self, page_rows: u64) -> bool {
+        self.fetcher.source.learned.get().no_bulk && self.unaffordable_calls(page_rows).is_none()
+    }
+
+    async fn resume_job(&mut self) -> Result<bool> {
+        self.route = Route::Bulk;
+        self.read_by_bulk().await.map(|()| true)
+    }
+
+    async fn begin_job(&mut self) -> Result<bool> {
+        self.route = Route::Bulk;
+        let fits = self.fetcher.fits_one_query(&self.projection);
+        let job_rows = self.fetcher.source.learned.get().job_rows;
+        let most = job_rows
+            .into_iter()
+            .chain((!fits).then_some(MOST_ROWS_IN_GROUPS));
+        let volume = self.slice().volume;
+        let is_too_large = most.min().is_some_and(|most| {
+            volume == Some(Volume::Huge) || volume.and_then(Volume::estimate) > Some(most)
+        });
+        if is_too_large && self.narrow().await? {
+            return Ok(false);
+        }
+        match fits {
+            true => self.read_by_bulk().await?,
+            false => self.read_in_groups().await?,
+        }
+        Ok(true)
     }
 
     /// Five months to a call, so that an empty one costs next to nothing. The last is counted in its
@@ -116,7 +158,11 @@ impl<'a> Reader<'a> {
         let (source, slices) = (&self.fetcher.source, &mut self.read.slices);
         let ahead = QUERIES_A_CALL.min(slices.len() - 1);
         let is_month = |slice: &Slice| slice.volume.is_none() && slice.label.is_some();
-        if ahead < 2 || self.has_split || !slices[..ahead].iter().all(is_month) {
+        if ahead < 2
+            || self.setbacks.has_split
+            || source.learned.get().no_count
+            || !slices[..ahead].iter().all(is_month)
+        {
             return Ok(());
         }
         let id_only = source.whole.id_only();
@@ -128,7 +174,12 @@ impl<'a> Reader<'a> {
             .iter_mut()
             .zip(self.fetcher.client.count_each(&queries).await)
         {
-            slice.volume = Some(Volume::of(count)?);
+            slice.volume = Some(match count {
+                Ok(rows) => Volume::Rows(rows),
+                Err(error) if is_outage(&error) => return Err(error.into()),
+                Err(error) if error.kind() == ErrorKind::Timeout => Volume::Huge,
+                Err(_) => Volume::Uncounted,
+            });
         }
         Ok(())
     }
@@ -139,131 +190,16 @@ impl<'a> Reader<'a> {
         if let Some(volume) = slice.volume {
             return Ok(volume);
         }
-        let is_part = slice.span != self.read.span;
-        let volume = match self.fetcher.count(&slice.span, None).await {
-            // A part that is still too large to count is not worth a job: split it again.
-            Err(error) if is_part && error.kind() == ErrorKind::Timeout => return Err(error.into()),
-            count => Volume::of(count)?,
+        let volume = match slice.span == self.read.span {
+            true => *self
+                .read
+                .volume
+                .insert(self.fetcher.size_up(&slice.span).await?),
+            // A part whose count times out is not worth a job: it is split again.
+            false => self.fetcher.count(&slice.span, None).await?,
         };
         self.slice().volume = Some(volume);
-        if !is_part {
-            self.read.volume = Some(volume);
-        }
         Ok(volume)
-    }
-
-    /// Changes the first slice or our tactics so that another attempt may work, or gives up.
-    async fn recover(&mut self, error: Error) -> Result<()> {
-        use ErrorKind::*;
-        let is_job = matches!(self.slice().progress, Some(Progress::Bulk { .. }));
-        let is_by_parents = matches!(self.slice().progress, Some(Progress::Parents { .. }));
-        match (&error, error.org_kind()) {
-            (_, Some(Timeout)) => return self.split(error).await,
-            (_, Some(TooComplicated | TooLong)) if self.fetcher.select_fewer(&self.projection) => {
-                self.api = Api::Rest;
-            }
-            (_, Some(NeedsFilter)) if !is_by_parents => {
-                self.slice().progress = Some(Progress::Parents { after: None });
-                return Ok(());
-            }
-            (_, Some(BulkRefused)) if self.api != Api::Rest || is_job => {
-                self.leave_bulk(&error).await?
-            }
-            (_, Some(CannotChunk)) if self.may_chunk => self.may_chunk = false,
-            (Error::BulkBudget, _) | (_, Some(BulkAllowance)) => {
-                let rows = self.slice().volume.and_then(Volume::rows);
-                if self.api != Api::Auto
-                    || !self
-                        .fetcher
-                        .shared
-                        .bulk
-                        .affords_rest(rows, &self.projection)
-                {
-                    return Err(error);
-                }
-                self.leave_bulk(&error).await?;
-            }
-            (Error::Short { .. } | Error::Unintelligible(_), _)
-            | (_, Some(JobFailed | NotFound | CannotPage | BadFilter | MalformedQuery | Other))
-                if is_job =>
-            {
-                self.failed_jobs += 1;
-                if self.failed_jobs >= 2 {
-                    self.leave_bulk(&error).await?;
-                }
-            }
-            (_, Some(CannotPage)) if self.is_ordered && !is_by_parents && self.limit != Some(1) => {
-                self.limit = Some(
-                    self.limit
-                        .map_or(REST_PAGE_ROWS as u32, |limit| (limit / 10).max(1)),
-                );
-            }
-            (_, Some(BadFilter | MalformedQuery)) if self.is_ordered && !is_by_parents => {
-                (self.is_ordered, self.limit, self.api) = (false, None, Api::Rest);
-            }
-            (_, Some(LocatorGone)) => {
-                let received = self.slice().received;
-                self.restarts = if received > self.furthest {
-                    0
-                } else {
-                    self.restarts + 1
-                };
-                self.furthest = self.furthest.max(received);
-                if self.restarts > MOST_RESTARTS {
-                    return Err(error);
-                }
-            }
-            (_, Some(UnknownField)) if is_job => {
-                // The failed job must not be picked up again once the fields are mended.
-                self.slice().restart();
-                self.mark().await?;
-                return Err(error);
-            }
-            _ => return Err(error),
-        }
-        tracing::debug!(
-            "{}: trying another way after: {error}",
-            self.fetcher.source.object
-        );
-        if is_job {
-            // A job that failed needs no abort, but one that is stuck does.
-            self.fetcher.abandon(&self.read).await;
-        }
-        if is_job || !self.is_ordered {
-            self.slice().restart();
-        }
-        Ok(())
-    }
-
-    async fn leave_bulk(&mut self, why: &Error) -> Result<()> {
-        self.api = Api::Rest;
-        send(
-            &self.sink,
-            Piece::Notice(format!("read by REST instead of Bulk, because {why}")),
-        )
-        .await
-    }
-
-    async fn split(&mut self, timeout: Error) -> Result<()> {
-        let (fetcher, source) = (self.fetcher, &self.fetcher.source);
-        if !std::mem::replace(&mut self.has_split, true) && source.has_cursor() {
-            // If even a second with no rows times out, narrowing would only waste calls.
-            let nothing = Span {
-                from: Some(DateTime::UNIX_EPOCH),
-                until: Some(DateTime::UNIX_EPOCH + TimeDelta::seconds(1)),
-                ..self.read.span.clone()
-            };
-            let canary = nothing.query(source, &source.whole.keys());
-            match fetcher.client.query(&canary).await {
-                Err(error) if error.kind() != ErrorKind::NeedsFilter => return Err(error.into()),
-                _ => {}
-            }
-        }
-        if self.read.split_first_slice(source, fetcher.began) {
-            Ok(())
-        } else {
-            Err(timeout)
-        }
     }
 }
 

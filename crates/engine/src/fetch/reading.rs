@@ -1,12 +1,16 @@
 //! A read under way: it runs beside its consumer, and is checked against the org's own count.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use downpour_salesforce::ErrorKind;
+use foldhash::quality::FixedState;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::diagnosis::ensure_ids;
 use super::parallel::read_side_by_side;
 use super::read::Shortfall;
 use super::reader::send;
@@ -59,8 +63,10 @@ impl Reading {
             }
             return Ok(None);
         };
-        if let Piece::Mark(read) = &piece {
-            self.read.clone_from(read);
+        match &piece {
+            Piece::Mark(read) => self.read.clone_from(read),
+            Piece::Rows(rows) => ensure_ids(rows)?,
+            Piece::Notice(_) => {}
         }
         Ok(Some(piece))
     }
@@ -72,31 +78,42 @@ async fn read_all(
     mut read: Read,
     sink: mpsc::Sender<Piece>,
 ) -> Result<()> {
-    let (mut attempt, mut api) = (1, fetcher.api);
+    let (mut attempt, mut api, mut earlier) = (1, fetcher.api, None);
+    if read.span.purpose == Purpose::Load {
+        // After a shortfall, comparing Ids is cheaper than loading again.
+        return read_once(&fetcher, &projection, api, true, read, sink)
+            .await
+            .map(drop);
+    }
+    let learned = &fetcher.source.learned;
     loop {
-        let done = match read.is_parallel {
-            true => read_side_by_side(&fetcher, &projection, api, read, &sink).await?,
-            false => {
-                let is_change = read.span.purpose == Purpose::Changes;
-                let mut reader = Reader::new(&fetcher, projection.clone(), read, sink.clone());
-                reader.api = api;
-                if is_change {
-                    reader.pages_at_once = reader.pages_at_once.min(CHANGE_PAGES_AT_ONCE);
-                }
-                reader.run().await?
-            }
-        };
-        let may_be_explained = match done.span.purpose {
-            // Comparing Ids afterwards is cheaper than loading again.
-            Purpose::Load => return Ok(()),
-            // Nothing else would find a missed edit that kept its stamp, so these are read again.
-            Purpose::Changes | Purpose::Departures => attempt > 1,
-            // In a large table some rows often vanish during the read.
-            Purpose::Compare => true,
-        };
+        let (own, pieces) = mpsc::channel(1);
+        let (done, digest) = futures::join!(
+            read_once(&fetcher, &projection, api, attempt == 1, read, own),
+            pass_on(pieces, &sink)
+        );
+        let done = done?;
+        let is_whole_table = done.span == Span::everything();
         let Some(shortfall) = done.shortfall() else {
+            if is_whole_table {
+                learned.learn(|it| it.shortfall = None);
+            }
             return Ok(());
         };
+        // Some objects count rows that they give to nobody.
+        let never_given = learned.get().shortfall.map_or(0, Shortfall::missing);
+        let is_slight =
+            (1..=never_given.max(shortfall.expected / 100)).contains(&shortfall.missing());
+        let this = Some((digest?, shortfall));
+        if is_slight && std::mem::replace(&mut earlier, this) == this {
+            if is_whole_table || never_given == 0 {
+                learned.learn(|it| it.shortfall = Some(shortfall));
+            }
+            return Ok(());
+        }
+        // Nothing else would find a missed edit that kept its stamp, so changes are read again. In a
+        // comparison of a large table, some rows often vanish during the read.
+        let may_be_explained = attempt > 1 || done.span.purpose == Purpose::Compare;
         if may_be_explained
             && !done.has_gap
             && is_explained(&fetcher, &done.span, shortfall).await?
@@ -121,12 +138,49 @@ async fn read_all(
     }
 }
 
+async fn read_once(
+    fetcher: &Fetcher,
+    projection: &Arc<Projection>,
+    api: Api,
+    is_first_attempt: bool,
+    read: Read,
+    sink: mpsc::Sender<Piece>,
+) -> Result<Read> {
+    if read.is_parallel {
+        return read_side_by_side(fetcher, projection, api, read, &sink).await;
+    }
+    let is_change = read.span.purpose == Purpose::Changes;
+    let mut reader = Reader::new(fetcher, projection.clone(), read, sink);
+    reader.api = api;
+    // Attempts are not counted across passes.
+    reader.waits_for_jobs |= !is_first_attempt;
+    if is_change {
+        reader.pages_at_once = reader.pages_at_once.min(CHANGE_PAGES_AT_ONCE);
+    }
+    reader.run().await
+}
+
+/// Gives a digest of the Ids that went by, in whatever order.
+async fn pass_on(mut pieces: mpsc::Receiver<Piece>, sink: &mpsc::Sender<Piece>) -> Result<u64> {
+    let mut digest = 0_u64;
+    while let Some(piece) = pieces.recv().await {
+        if let Piece::Rows(rows) = &piece {
+            let hashes = rows.ids.iter().map(|id| FixedState::default().hash_one(id));
+            digest = hashes.fold(digest, u64::wrapping_add);
+        }
+        send(sink, piece).await?;
+    }
+    Ok(digest)
+}
+
 /// Rows that predate the pass and still exist were there throughout, so a whole read has at least
 /// as many.
 async fn is_explained(fetcher: &Fetcher, span: &Span, shortfall: Shortfall) -> Result<bool> {
     let settled = fetcher
         .source
         .stamped_before(fetcher.began + TimeDelta::seconds(1));
-    let count = fetcher.count(span, settled).await;
-    Ok(matches!(Volume::of(count)?, Volume::Rows(rows) if rows <= shortfall.received))
+    match fetcher.count(span, settled).await {
+        Err(error) if error.kind() == ErrorKind::Timeout => Ok(false),
+        count => Ok(matches!(count?, Volume::Rows(rows) if rows <= shortfall.received)),
+    }
 }

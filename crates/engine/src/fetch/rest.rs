@@ -6,21 +6,36 @@ use downpour_salesforce::RecordId;
 
 use super::read::Progress;
 use super::reader::send;
-use super::{IDS_A_QUERY, Piece, Reader};
-use crate::{Error, Projection, Result, Rows, decode_json};
+use super::{CALLS_A_JOB, IDS_A_QUERY, Piece, REST_PAGE_ROWS, Reader, Route, Shortfall, Volume};
+use crate::{Api, Error, Projection, Result, Rows, decode_json};
 
 /// How often in a row a page that lacks rows is asked for again.
 const MOST_REREADS: u32 = 4;
 
+/// How a query ended.
+enum End {
+    SliceDone,
+    QueryAgain,
+    /// What is left of the slice costs fewer calls as a job.
+    WorthAJob,
+}
+
 impl Reader<'_> {
-    pub(super) async fn read_by_rest(&mut self) -> Result<()> {
-        while !self.run_query().await? {}
-        Ok(())
+    /// Says whether the slice is done. If not, what is left of it is for a job.
+    pub(super) async fn read_by_rest(&mut self) -> Result<bool> {
+        loop {
+            match self.run_query().await? {
+                End::SliceDone => return Ok(true),
+                End::QueryAgain => {}
+                End::WorthAJob => return Ok(false),
+            }
+        }
     }
 
-    /// Reads one query as far as it serves, and says whether the slice is done.
-    async fn run_query(&mut self) -> Result<bool> {
-        let fetcher = self.fetcher;
+    /// Reads one query as far as it serves.
+    async fn run_query(&mut self) -> Result<End> {
+        let (fetcher, source) = (self.fetcher, &self.fetcher.source);
+        let is_ordered = source.pages_by_id();
         let mut after = match self.slice().progress {
             Some(Progress::Rest { after }) => after,
             _ => None,
@@ -29,54 +44,102 @@ impl Reader<'_> {
         let selected = self.selection();
         let mut span = self.slice().span.clone();
         span.after_id = after.or(span.after_id);
-        let mut query = span.rest_query(&fetcher.source, &selected);
-        query.order_by = query.order_by.filter(|_| self.is_ordered);
-        query.limit = self.limit;
+        let query = span.rest_query(source, &selected);
+        let limit = query.limit.map(u64::from);
+        let never_given = source.learned.get().shortfall.map_or(0, Shortfall::missing);
 
-        let shared = match &fetcher.prefetch {
-            Some(prefetch) => prefetch.take(&query).await,
-            None => None,
-        };
-        let mut page = match shared {
-            Some(page) => page?,
-            None => fetcher.client.query(&query).await?,
-        };
+        let mut page = fetcher.first_page(&query).await?;
         let before = self.slice().received;
-        self.slice().expect(before + page.total_size);
+        if let Some(total) = page.total_size {
+            self.slice().expect(before + total);
+        }
         let mut start = Some(0);
         loop {
             let rows = decode_json(&selected, [page.records_json()])?;
             let (next, total) = (page.next.take(), page.total_size);
             drop(page);
             let (count, last) = (rows.len() as u64, rows.ids.last().copied());
-            let end = next.as_deref().map_or(Some(total), offset_in);
-            match start.zip(end).filter(|(start, end)| start + count < *end) {
+            let so_far = self.slice().received - before + count;
+            if let Some(limit) = limit.filter(|it| !is_ordered && total.unwrap_or(so_far) >= *it) {
+                source.learned.learn(|it| it.limit = None);
+                let words = self
+                    .setbacks
+                    .wants_limit
+                    .take()
+                    .map(|it| format!(" ({it})"));
+                return Err(Error::Unsupported(format!(
+                    "the org gives {limit} of its rows at most, in no order{}",
+                    words.unwrap_or_default()
+                )));
+            }
+            let end = next.as_deref().map_or(total, offset_in);
+            let short = start.zip(end).map(|(start, expected)| Shortfall {
+                received: start + count,
+                expected,
+            });
+            match short.filter(|short| short.missing() > 0) {
                 // Only a new query can tell rows that were lost from rows that have gone.
-                Some((start, expected)) if self.is_ordered && self.short_pages < MOST_REREADS => {
-                    self.short_pages += 1;
-                    let received = start + count;
-                    let short = Error::Short { received, expected };
-                    let notice = format!("{short}, so a page is read again");
+                Some(short)
+                    if is_ordered
+                        && short.missing() > never_given
+                        && self.setbacks.short_pages < MOST_REREADS =>
+                {
+                    self.setbacks.short_pages += 1;
+                    let notice = format!("{}, so a page is read again", Error::from(short));
                     send(&self.sink, Piece::Notice(notice)).await?;
-                    return Ok(false);
+                    return Ok(End::QueryAgain);
                 }
                 Some(_) => self.read.has_gap = true,
-                None => self.short_pages = 0,
+                None => self.setbacks.short_pages = 0,
             }
-            start = end;
+            let is_first_page = std::mem::replace(&mut start, end) == Some(0);
             self.hand_on(rows).await?;
-            after = last.or(after).filter(|_| self.is_ordered);
+            after = last.or(after).filter(|_| is_ordered);
             self.slice().received += count;
             self.slice().progress = Some(Progress::Rest { after });
-            let Some(next) = next else {
-                let rows = self.slice().received - before;
-                return Ok(self.limit.is_none_or(|limit| rows < u64::from(limit)));
-            };
-            if self.is_ordered {
+            if is_ordered && (next.is_some() || limit.is_some()) {
                 self.mark().await?;
+            }
+            let Some(next) = next else {
+                let is_cut = limit.is_some_and(|limit| so_far.max(total.unwrap_or(0)) >= limit);
+                return Ok(match is_cut && so_far > 0 {
+                    true => End::QueryAgain,
+                    false => End::SliceDone,
+                });
+            };
+            let left = total.map(|total| total.saturating_sub(count));
+            if let Some(left) = left.filter(|_| is_first_page && count > 0)
+                && self.weigh(left, count).await?
+            {
+                return Ok(End::WorthAJob);
             }
             page = fetcher.client.next_page(&next, query.page_size).await?;
         }
+    }
+
+    /// The first page shows how many rows are `left`, and how many the org puts on a page. Says
+    /// whether they are now the first slice, and wait for a job.
+    async fn weigh(&mut self, left: u64, page_rows: u64) -> Result<bool> {
+        if let Err(error) = self.ensure_rest_is_affordable(page_rows) {
+            // Saved progress would have the next pass go on by REST, unweighed.
+            self.slice().restart();
+            self.mark().await?;
+            return Err(error);
+        }
+        let source = &self.fetcher.source;
+        let is_worth_it = self.api == Api::Auto
+            && self.read.span.page_size(source).is_none()
+            // Jobs are scarcer than calls, so a page's worth of rows is never given one.
+            && left > (CALLS_A_JOB * page_rows).max(REST_PAGE_ROWS)
+            && Route::choose(self.api, Volume::Huge, source, &self.projection) == Route::Bulk
+            && !self.avoids_bulk(page_rows);
+        if is_worth_it {
+            let all = self.slice().volume;
+            let kept = self.read.split_first_slice(|span| Some([span.clone()]));
+            let is_rest = kept && source.pages_by_id();
+            self.slice().volume = is_rest.then_some(Volume::Rows(left)).or(all);
+        }
+        Ok(is_worth_it)
     }
 
     /// Where one query cannot have all the fields, it lists the rows and others fetch them.
@@ -92,6 +155,7 @@ impl Reader<'_> {
         if Arc::ptr_eq(&rows.projection, &self.projection) {
             return send(&self.sink, Piece::Rows(rows)).await;
         }
+        super::diagnosis::ensure_ids(&rows)?;
         let chunks: Vec<&[RecordId]> = rows.ids.chunks(IDS_A_QUERY).collect();
         for ids in chunks {
             for rows in self.fetcher.read_ids(&self.projection, ids).await? {

@@ -7,8 +7,12 @@ use crate::{Api, Projection};
 pub(crate) const REST_PAGE_ROWS: u64 = 2_000;
 pub(crate) const BULK_PAGE_ROWS: u64 = 50_000;
 
+/// Creating a job and polling it. Recorded jobs took 3 to 17 seconds even when empty, which is 7 to
+/// 17 calls.
+pub(crate) const CALLS_A_JOB: u64 = 12;
+
 /// Up to here REST takes no more calls than a bulk job does, and none of its seconds.
-const MOST_PAGES_BY_REST: u64 = 5;
+pub(crate) const MOST_ROWS_BY_REST: u64 = CALLS_A_JOB * REST_PAGE_ROWS;
 
 /// The org cuts its pages short when they have long text.
 pub(crate) fn rest_page_rows(projection: &Projection) -> u64 {
@@ -35,14 +39,16 @@ pub(crate) enum Route {
 
 impl Route {
     pub fn choose(api: Api, volume: Volume, source: &Source, projection: &Projection) -> Self {
-        // Jobs are scarcer than calls, so a page's worth of rows is never given one.
-        let most_by_rest = (MOST_PAGES_BY_REST * rest_page_rows(projection)).max(REST_PAGE_ROWS);
+        let restrictions = source.learned.get();
+        let most_by_rest = CALLS_A_JOB * rest_page_rows(projection);
         match (api, volume) {
             (_, Volume::Rows(0)) => Self::None,
-            (_, Volume::NeedsFilter) => Self::Parents,
-            _ if !source.fits_csv => Self::Rest,
-            (Api::Rest, _) | (Api::Auto, Volume::Refused) => Self::Rest,
-            (Api::Auto, Volume::Rows(rows)) if rows <= most_by_rest => Self::Rest,
+            _ if volume == Volume::NeedsFilter || restrictions.by_parent.is_some() => Self::Parents,
+            _ if !source.fits_csv || restrictions.limit.is_some() => Self::Rest,
+            (Api::Rest, _) | (Api::Auto, Volume::Uncounted) => Self::Rest,
+            (Api::Auto, Volume::Rows(rows) | Volume::About(rows)) if rows <= most_by_rest => {
+                Self::Rest
+            }
             (Api::Auto | Api::Bulk | Api::Bulk1, _) => Self::Bulk,
         }
     }

@@ -66,6 +66,10 @@ impl Span {
         Self::new(Purpose::Compare, None, None)
     }
 
+    pub fn has_id(&self, id: RecordId) -> bool {
+        Some(id) > self.after_id && self.through_id.is_none_or(|last| id <= last)
+    }
+
     pub fn query(&self, source: &Source, projection: &Projection) -> Query {
         let id = |op, id: Option<RecordId>| {
             Some(Condition::Compare(
@@ -97,7 +101,8 @@ impl Span {
     /// In the order of Ids where that is allowed, so that it can go on from the last one.
     pub fn rest_query(&self, source: &Source, projection: &Projection) -> Query {
         Query {
-            order_by: source.pages_by_id.then(|| source.id().clone()),
+            order_by: source.pages_by_id().then(|| source.id().clone()),
+            limit: source.learned.get().limit,
             ..self.query(source, projection)
         }
     }
@@ -121,16 +126,18 @@ impl Span {
         Some([older, newer])
     }
 
-    /// For when too many rows share one second. The middle need not be the Id of any row.
-    pub(super) fn halve_ids(&self) -> Option<[Self; 2]> {
+    /// Between the least and the greatest Id of its rows, where those are known. The middle need
+    /// not be the Id of any row.
+    pub(super) fn halve_ids(&self, bounds: Option<[RecordId; 2]>) -> Option<[Self; 2]> {
         let as_number = |id: RecordId| {
             let digit = |byte: &u8| ID_DIGITS.binary_search(byte).unwrap_or(0) as u128;
             id.as_bytes()[..15]
                 .iter()
                 .fold(0, |sum, byte| sum * 62 + digit(byte))
         };
-        let low = self.after_id.map_or(0, as_number);
-        let high = self.through_id.map_or(62_u128.pow(15), as_number);
+        let [low, high] = bounds.map_or([self.after_id, self.through_id], |ends| ends.map(Some));
+        let low = low.map_or(0, as_number);
+        let high = high.map_or(62_u128.pow(15), as_number);
         let middle = Some(low.midpoint(high)).filter(|middle| *middle > low)?;
         let digits = (0..15)
             .rev()

@@ -12,7 +12,8 @@ pub(super) enum Moment {
     /// Before a pass writes, and each time that it has saved: a version that is replaced before
     /// it has been taken would be lost.
     Midway,
-    End,
+    /// With `rechecks_all`, every row of a derived table is compared with the tracked one.
+    End { rechecks_all: bool },
 }
 
 impl Pass {
@@ -22,13 +23,13 @@ impl Pass {
         ledger: &mut Ledger,
         moment: Moment,
     ) -> Result<()> {
-        let settings = &target.settings;
+        let (settings, is_end) = (&target.settings, moment != Moment::Midway);
         let is_due =
             |saved: &&Checkpoint| saved.has_history || settings.history || settings.is_derived();
         let Some(saved) = ledger.committed().filter(is_due).cloned() else {
             return Ok(());
         };
-        if saved.has_history && !settings.history && moment == Moment::End {
+        if saved.has_history && !settings.history && is_end {
             let form = Form::history(&saved.shape, settings)?;
             let mut history = self.open_derived(target, form, ledger, &saved).await?;
             history.retire().await?;
@@ -40,13 +41,12 @@ impl Pass {
             forms => forms?,
         };
         // Who wins a key is not known until every row is there.
-        let is_due = |form: &Form| {
-            form.kind.keeps_versions() || (moment == Moment::End && saved.complete_to.is_some())
-        };
+        let is_due =
+            |form: &Form| form.kind.keeps_versions() || (is_end && saved.complete_to.is_some());
         for form in forms.into_iter().filter(is_due) {
             let is_history = form.kind == Kind::History;
             let mut derived = self.open_derived(target, form, ledger, &saved).await?;
-            if moment == Moment::End {
+            if is_end {
                 let (activity, expected_rows) = (Activity::Derive, None);
                 self.observe(
                     target,
@@ -56,11 +56,11 @@ impl Pass {
                     },
                 );
             }
-            let rechecks_all = moment == Moment::End && self.request.repair.is_some();
+            let rechecks_all = moment == Moment::End { rechecks_all: true };
             derived
                 .catch_up(ledger.table.as_mut(), rechecks_all)
                 .await?;
-            if moment == Moment::End {
+            if is_end {
                 tidy(&mut derived, target).await;
             }
             if !is_history {

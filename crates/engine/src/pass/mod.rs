@@ -1,9 +1,12 @@
 //! One pass over the selected objects: open their tables, ask the org, plan, and run the plans.
 
+mod absent;
 mod derive;
+mod forecast;
 mod met;
 mod object;
 mod prepare;
+mod reread;
 mod saves;
 mod steps;
 mod survey;
@@ -11,13 +14,15 @@ mod swap;
 mod sweep;
 mod tables;
 mod turns;
+mod upkeep;
 mod vet;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::TimeDelta;
-use downpour_salesforce::Catalog;
+use downpour_salesforce::{Catalog, Client, ObjectSummary};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
@@ -28,14 +33,15 @@ pub(crate) use tables::{Tables, ensure_same};
 pub(crate) use turns::Task;
 
 use crate::checkpoint::{Reload, Saved};
-use crate::fetch::{Prefetch, Shared};
+use crate::fetch::{Fetcher, Prefetch, Shared};
 use crate::lanes::Lane;
 use crate::plan::Plan;
+use crate::schema::Source;
 use crate::selection::{Target, select};
 use crate::watermark::OrgTime;
 use crate::{
-    Activity, Depth, Engine, Error, Event, Forecast, ObjectForecast, ObjectReport, Outcome, Result,
-    StepForecast, SyncReport, error_table_name, history_table_name,
+    Api, Depth, Engine, Event, ObjectReport, Result, SyncReport, error_table_name,
+    history_table_name,
 };
 
 /// What the user asks of a pass beyond what is due.
@@ -57,6 +63,10 @@ pub(crate) struct Pass {
     pub shared: Arc<Shared>,
     request: Request,
     started: Instant,
+    /// When the answer came that dates the pass.
+    dated: Instant,
+    /// The settings select several objects, whether or not this pass takes them all.
+    has_several: bool,
     likely_tables: OnceCell<Vec<String>>,
 }
 
@@ -73,6 +83,10 @@ impl Pass {
         let catalog = engine
             .unless_cancelled(engine.client.describe_global())
             .await??;
+        let dated = Instant::now();
+        let is_selected =
+            |it: &&ObjectSummary| it.queryable && engine.settings.selects(it.name.as_str());
+        let has_several = catalog.objects.iter().filter(is_selected).count() > 1;
         let targets = select(
             &catalog,
             &engine.settings,
@@ -88,6 +102,8 @@ impl Pass {
             request,
             likely_tables: OnceCell::new(),
             started,
+            dated,
+            has_several,
         };
         Ok((Arc::new(pass), targets))
     }
@@ -128,6 +144,17 @@ impl Pass {
         self.catalog.server_time + TimeDelta::seconds(self.seconds().ceil() as i64)
     }
 
+    /// Waits until the second in which the pass began is over, and gives the next.
+    pub async fn next_second(&self) -> OrgTime {
+        tokio::time::sleep_until(self.dated + Duration::from_secs(1)).await;
+        self.catalog.server_time + TimeDelta::seconds(1)
+    }
+
+    pub fn fetcher(&self, client: &Client, source: Source, api: Api) -> Fetcher {
+        let (shared, began) = (self.shared.clone(), self.catalog.server_time);
+        Fetcher::new(client.clone(), shared, source, api, began)
+    }
+
     pub fn observe(&self, target: &Target, event: Event) {
         for observer in &self.engine.observers {
             observer.observe(target.object.as_str(), event);
@@ -146,18 +173,19 @@ impl Pass {
         let prepared = self
             .prepare(client, targets, self.request.reload, true)
             .await?;
-        let small = |object: &Prepared| object.plan.as_ref().ok()?.small_query();
-        let mut claims =
-            Prefetch::share(client, prepared.iter().filter_map(small).collect()).into_iter();
-        let runs = prepared.into_iter().map(|object| {
-            let claim = small(&object).and_then(|_| claims.next());
-            let steps = object.plan.as_ref().map(Plan::forecast).unwrap_or_default();
+        let small = prepared.iter().map(Prepared::small_queries);
+        let claims = Prefetch::share(client, small.collect());
+        let runs = prepared.into_iter().zip(claims).map(|(object, claim)| {
+            let forecast =
+                |steps: fn(&Plan) -> _| object.plan.as_ref().map(steps).unwrap_or_default();
+            let (urgent, steps): (Vec<_>, Vec<_>) =
+                (forecast(Plan::forecast_urgent), forecast(Plan::forecast));
             let is_reloading = object
                 .tables
                 .as_ref()
                 .is_some_and(|tables| tables.twin.is_some());
             let (lane, priority) = (
-                Lane::of(&steps, is_reloading),
+                Lane::of(&urgent, is_reloading),
                 object.target.settings.priority,
             );
             let (pass, client) = (self.clone(), self.client_for(lane, priority));
@@ -165,7 +193,9 @@ impl Pass {
                 lane,
                 priority,
                 api_calls: steps.iter().map(|step| step.api_calls).sum(),
-                start: Box::new(|| Box::pin(ObjectPass::run(pass, client, object, claim))),
+                start: Box::new(move || {
+                    Box::pin(ObjectPass::run(pass, client, lane, object, claim))
+                }),
             }
         });
         let mut objects = self.take_turns(runs.collect(), ended).await;
@@ -177,53 +207,5 @@ impl Pass {
             seconds: self.seconds(),
             objects,
         })
-    }
-
-    pub async fn forecast(&self, targets: Vec<Target>) -> Result<Forecast> {
-        let client = &self.engine.client;
-        let prepared = self.prepare(client, targets, None, false).await?;
-        let plans = prepared
-            .iter()
-            .filter_map(|object| object.plan.as_ref().ok());
-        let small = plans.filter_map(Plan::small_query).count();
-        let objects: Vec<_> = prepared.into_iter().map(Prepared::forecast).collect();
-        let steps = || objects.iter().flat_map(|object| &object.steps);
-        let bulk_jobs = steps().map(|step| step.bulk_jobs).sum();
-        // The first job of a pass asks for the org's limits.
-        let shared_api_calls =
-            client.calls() + Prefetch::calls_for(small) + u64::from(bulk_jobs > 0);
-        Ok(Forecast {
-            org_id: client.org_id().into(),
-            api_calls: shared_api_calls + steps().map(|step| step.api_calls).sum::<u64>(),
-            rows: steps().filter_map(|step| step.rows).sum(),
-            shared_api_calls,
-            bulk_jobs,
-            objects,
-        })
-    }
-}
-
-impl Prepared {
-    fn forecast(self) -> ObjectForecast {
-        let mut steps = self.plan.as_ref().map(Plan::forecast).unwrap_or_default();
-        if self.plan.is_ok() && self.tables.is_some_and(|tables| tables.twin.is_some()) {
-            steps.push(StepForecast {
-                activity: Activity::Swap,
-                description: "swap the reloaded rows in".into(),
-                rows: Some(0),
-                api_calls: 0,
-                bulk_jobs: 0,
-            });
-        }
-        let error = self.plan.err();
-        ObjectForecast {
-            object: self.target.object.to_string(),
-            outcome: error
-                .as_ref()
-                .map_or(Outcome::Complete, |error| self.target.outcome_of(error)),
-            problem: error.as_ref().map(Error::problem),
-            table: self.target.table,
-            steps,
-        }
     }
 }

@@ -9,14 +9,16 @@ use tokio::time::Instant;
 
 use super::derive::Moment;
 use super::steps::Steps;
+use super::upkeep::Upkeep;
 use super::{Pass, Prepared, Tables, tables};
 use crate::checkpoint::Reload;
-use crate::fetch::{Fetcher, Prefetch};
-use crate::ledger::{LastRun, Place};
+use crate::fetch::{Fetcher, Prefetch, Volume};
+use crate::lanes::Lane;
+use crate::ledger::{LastRun, Place, Refusal};
 use crate::plan::Plan;
 use crate::selection::{Presence, Target};
 use crate::write::{Desk, Writer};
-use crate::{Counts, Error, Event, ObjectReport, Outcome, Result};
+use crate::{Cost, Counts, Error, Event, ObjectReport, Outcome, Result};
 
 pub(super) struct ObjectPass {
     pub(super) pass: Arc<Pass>,
@@ -30,16 +32,33 @@ pub(super) struct ObjectPass {
     /// The user's reload, until the table's checkpoint has it.
     asked: Option<Reload>,
     bulk_jobs: u64,
+    upkeep: Upkeep,
+    cost: Option<Cost>,
+}
+
+impl Plan {
+    /// Takes the counts that the survey left to each object, so that no other waits for them.
+    pub(super) async fn count(&mut self, fetcher: &Fetcher) -> Result<()> {
+        for read in self.uncounted() {
+            let volume = match (fetcher.size_up(&read.span).await?, read.volume) {
+                (Volume::Uncounted, Some(at_least)) => at_least,
+                (volume, _) => volume,
+            };
+            read.set_volume(volume);
+        }
+        Ok(())
+    }
 }
 
 impl ObjectPass {
     pub async fn run(
         pass: Arc<Pass>,
         client: Client,
+        lane: Lane,
         prepared: Prepared,
-        mut prefetch: Option<Prefetch>,
+        prefetch: Prefetch,
     ) -> ObjectReport {
-        let started = Instant::now();
+        let (started, mut prefetch) = (Instant::now(), Some(prefetch));
         let Prepared {
             target,
             mut tables,
@@ -49,7 +68,10 @@ impl ObjectPass {
             .as_ref()
             .is_some_and(|tables| tables.main.visible().is_some());
         let mut this = Self {
-            client: client.metered(),
+            client: match pass.has_several {
+                true => client.for_one_of_several(),
+                false => client.metered(),
+            },
             desk: Desk {
                 errors: tables::error_table(&pass.engine, &target),
                 clock: pass.engine.clock.clone(),
@@ -60,6 +82,8 @@ impl ObjectPass {
             concealed: Vec::new(),
             asked: pass.request.reload,
             bulk_jobs: 0,
+            upkeep: Upkeep::new(lane),
+            cost: None,
             pass,
             target,
         };
@@ -109,17 +133,19 @@ impl ObjectPass {
 
     async fn execute(
         &mut self,
-        plan: Plan,
+        mut plan: Plan,
         tables: &mut Tables,
         prefetch: Option<Prefetch>,
     ) -> Result<()> {
         let pass = self.pass.clone();
         self.asked = None;
         pass.engine.unless_cancelled(async {}).await?;
-        self.notices.extend(plan.notices.iter().cloned());
+        self.notices
+            .extend(plan.notices.iter().chain(&plan.blind_spots).cloned());
         pass.derive(&self.target, &mut tables.main, Moment::Midway)
             .await?;
-        let mut result = self.read(&plan, tables, prefetch).await;
+        let mut result = self.read(&mut plan, tables, prefetch).await;
+        self.cost = Some(plan.cost(result.is_ok().then(|| tables.working().rows())));
         if let (Ok(()), Some(twin)) = (&result, &mut tables.twin) {
             result = self.swap(&plan, twin, &mut tables.main).await;
             if result.is_ok() {
@@ -132,27 +158,22 @@ impl ObjectPass {
             return result;
         }
 
-        result.and(
-            pass.derive(&self.target, &mut tables.main, Moment::End)
-                .await,
-        )
+        let moment = Moment::End {
+            rechecks_all: pass.request.repair.is_some() || self.upkeep.has_ended_audit,
+        };
+        result.and(pass.derive(&self.target, &mut tables.main, moment).await)
     }
 
     async fn read(
         &mut self,
-        plan: &Plan,
+        plan: &mut Plan,
         tables: &mut Tables,
         prefetch: Option<Prefetch>,
     ) -> Result<()> {
         let pass = self.pass.clone();
-        let fetcher = Fetcher::new(
-            self.client.clone(),
-            pass.shared.clone(),
-            plan.source.clone(),
-            plan.settings.api,
-            plan.began(),
-        );
+        let fetcher = pass.fetcher(&self.client, plan.source.clone(), plan.settings.api);
         let fetcher = Arc::new(fetcher.with_prefetch(prefetch));
+        pass.engine.unless_cancelled(plan.count(&fetcher)).await??;
         if !plan.concealed.is_empty() {
             self.desk
                 .errors
@@ -184,9 +205,11 @@ impl ObjectPass {
             target: &self.target,
             fetcher: &fetcher,
             notices: &mut self.notices,
+            upkeep: &mut self.upkeep,
+            plan,
             writer,
         };
-        let result = steps.run(plan).await;
+        let result = steps.run().await;
         self.bulk_jobs += fetcher.jobs_created();
         if tables.twin.is_some() {
             // What a twin gets is no change to the table.
@@ -257,17 +280,28 @@ impl ObjectPass {
         mut tables: Option<Tables>,
         started: Instant,
     ) -> ObjectReport {
+        let is_stored = tables.as_ref().is_some_and(Tables::is_stored);
         let outcome = |result: &Result<()>| {
             result.as_ref().map_or_else(
-                |error| self.target.outcome_of(error),
+                |error| self.target.outcome_of(error, is_stored),
                 |()| Outcome::Complete,
             )
         };
         let problem = |result: &Result<()>| result.as_ref().err().map(Error::problem);
         if let Some(tables) = tables
             .as_mut()
-            .filter(|_| self.target.presence != Presence::NotQueryable)
+            .filter(|_| is_stored || self.target.presence != Presence::NotQueryable)
         {
+            let began = self.pass.catalog.server_time;
+            let (refusal, words) = (
+                &mut tables.main.refusal,
+                result.as_ref().err().and_then(lasting_refusal),
+            );
+            *refusal = words.filter(|_| !is_stored).map(|words| {
+                let earlier = refusal.take().filter(|refusal| refusal.holds(began));
+                let at = earlier.map_or(began, |refusal| refusal.at);
+                Refusal { at, words }
+            });
             let last_run = LastRun {
                 object: self.target.object.to_string(),
                 at: (self.desk.clock)().into(),
@@ -281,6 +315,10 @@ impl ObjectPass {
         self.pass
             .observe(&self.target, Event::Ended(outcome(&result)));
         let main = tables.as_ref().map(|tables| &tables.main);
+        if let Some(saved) = main.and_then(|main| main.committed()) {
+            self.notices
+                .extend(saved.restrictions.shortfall.map(|it| it.to_string()));
+        }
         let mut seen = std::collections::BTreeSet::new();
         self.notices.retain(|notice| seen.insert(notice.clone()));
         ObjectReport {
@@ -289,6 +327,8 @@ impl ObjectPass {
             outcome: outcome(&result),
             problem: problem(&result),
             is_ask_saved: self.asked.is_none(),
+            is_upkeep_pending: self.upkeep.is_pending,
+            cost: self.cost,
             may_pass: result.as_ref().is_err_and(Error::may_pass),
             complete_to: main.and_then(|main| main.complete_to()),
             counts: self.desk.committed,
@@ -304,13 +344,26 @@ impl ObjectPass {
     }
 }
 
+/// The org's words, if they are worth a day's trust. An object that has just been hidden is not.
+fn lasting_refusal(error: &Error) -> Option<String> {
+    match error {
+        Error::Unsupported(words) => Some(words.clone()),
+        Error::Refused(refusal) if refusal.kind() != ErrorKind::UnknownObject => {
+            Some(refusal.to_string())
+        }
+        _ => None,
+    }
+}
+
 /// Our own queries follow the describe, so one that the org keeps refusing has the user's condition.
 fn blame_filter(error: Error, target: &Target) -> Error {
     match (&target.settings.scope.filter, error.org_kind()) {
-        (Some(_), Some(kind)) if kind.is_about_soql() => Error::needs_operator(
-            format!("the org no longer accepts its `where`: {error}"),
-            "correct `where`, or let the user read the fields that it uses",
-        ),
+        (Some(_), Some(kind)) if kind.is_about_soql() && !error.is_unsupported() => {
+            Error::needs_operator(
+                format!("the org no longer accepts its `where`: {error}"),
+                "correct `where`, or let the user read the fields that it uses",
+            )
+        }
         _ => error,
     }
 }

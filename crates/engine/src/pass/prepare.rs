@@ -1,6 +1,6 @@
 //! From the selected objects to their plans.
 
-use downpour_salesforce::{Client, Describe};
+use downpour_salesforce::{Client, Describe, Query};
 use futures::{StreamExt, stream};
 
 use super::vet::Vetted;
@@ -32,6 +32,15 @@ impl<T> Prepared<T> {
     }
 }
 
+impl Prepared {
+    pub fn small_queries(&self) -> Vec<Query> {
+        self.plan
+            .as_ref()
+            .map(Plan::small_queries)
+            .unwrap_or_default()
+    }
+}
+
 impl Pass {
     /// With `writes`, it also moves tables and begins reloads. `asked` is the user's reload.
     pub(super) async fn prepare(
@@ -60,7 +69,7 @@ impl Pass {
         let ready: Vec<_> = ready.collect();
         let mut plans = self
             .engine
-            .unless_cancelled(self.survey(client, &ready))
+            .unless_cancelled(self.survey(client, &ready, asked.is_some()))
             .await?
             .into_iter();
         let planned = claimed

@@ -2,21 +2,25 @@
 
 use std::sync::Arc;
 
-use chrono::TimeDelta;
+use chrono::{SecondsFormat, TimeDelta};
 use downpour_salesforce::RecordId;
 use foldhash::HashSet;
 use futures::TryStreamExt;
 
 use super::Pass;
 use super::derive::Moment;
+use super::reread::Doubt;
 use super::saves::Saves;
+use super::upkeep::Upkeep;
 use crate::compare::IDS_A_SEARCH;
-use crate::fetch::{Fetcher, IDS_A_QUERY, Piece, Purpose, Read, Reading};
+use crate::fetch::{Fetcher, Piece, Purpose, Read, Reading, Volume};
 use crate::id_set::IdSet;
 use crate::ledger::Place;
+use crate::overlap::{MASS_UPDATE_ROWS, Stamps};
 use crate::plan::{Plan, Step};
 use crate::schema::{Shape, Values};
 use crate::selection::Target;
+use crate::watermark::CLOCK_SLACK;
 use crate::write::{Trust, Writer, all_rows};
 use crate::{Activity, Error, Event, Result, Rows};
 
@@ -27,13 +31,16 @@ const IDLE_COMMIT: TimeDelta = TimeDelta::hours(1);
 pub(super) struct Steps<'a> {
     pub pass: &'a Pass,
     pub target: &'a Target,
+    pub plan: &'a Plan,
     pub fetcher: &'a Arc<Fetcher>,
     pub writer: Writer<'a>,
     pub notices: &'a mut Vec<String>,
+    pub upkeep: &'a mut Upkeep,
 }
 
 impl Steps<'_> {
-    pub async fn run(mut self, plan: &Plan) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
+        let plan = self.plan;
         for read in &plan.abandoned {
             self.fetcher.abandon(read).await;
         }
@@ -41,7 +48,7 @@ impl Steps<'_> {
             Some(from) => self.rewrite(from).await?,
             None => self.writer.define()?,
         }
-        if let Err(error) = self.read_everything(plan).await {
+        if let Err(error) = self.read_everything().await {
             if let Some(read) = self
                 .writer
                 .checkpoint
@@ -58,7 +65,9 @@ impl Steps<'_> {
             return Err(error);
         }
         let checkpoint = &mut self.writer.checkpoint;
-        (checkpoint.changes, checkpoint.complete_to) = (plan.watermark, Some(plan.began()));
+        if !plan.is_put_off {
+            (checkpoint.changes, checkpoint.complete_to) = (plan.watermark, Some(plan.began()));
+        }
         let is_commit_due = plan.began() - checkpoint.committed_at >= IDLE_COMMIT;
         if is_commit_due || self.writer.table().stored().is_none() {
             return self.writer.commit().await;
@@ -66,37 +75,93 @@ impl Steps<'_> {
         self.writer.commit_or_advance().await.map(drop)
     }
 
-    async fn read_everything(&mut self, plan: &Plan) -> Result<()> {
-        let mut matching = IdSet::default();
+    async fn read_everything(&mut self) -> Result<()> {
+        let (plan, lookback) = (self.plan, self.plan.settings.lookback);
+        let next_start = plan.watermark.start(lookback);
+        let mut stamps = Stamps::new(next_start, plan.began() - CLOCK_SLACK);
+        // With `where`, the rows that came as matching it.
+        let mut matching = plan.source.scope.filter.as_ref().map(|_| IdSet::default());
         for step in &plan.steps {
             match step {
-                Step::Finish => self.finish_read(None).await?,
+                Step::Finish => {
+                    let stamps = plan.is_first_pass.then_some(&mut stamps);
+                    self.finish_read(None, stamps).await?
+                }
+                Step::Overlap(read) => self.list_overlap(read, matching.as_mut()).await?,
                 Step::Changes(read) => {
+                    // After this wait no save shares a stamp with the rows of a mass update, so the
+                    // next pass need not read them whole.
+                    if read.volume.and_then(Volume::estimate) > Some(MASS_UPDATE_ROWS) {
+                        stamps.final_before = self.pass.next_second().await;
+                    }
                     // From here on the saved read, not the watermark, answers for these changes.
                     self.writer.checkpoint.read = Some(read.clone());
                     self.writer.checkpoint.changes = plan.watermark;
-                    self.finish_read(plan.source.scope.filter.as_ref().map(|_| &mut matching))
+                    self.finish_read(matching.as_mut(), Some(&mut stamps))
                         .await?;
                 }
                 Step::Listed(listed) => {
                     self.begin(Activity::Changes, Some(listed.len() as u64));
                     let mut ids = IdSet::default();
                     ids.extend(listed.iter().copied())?;
-                    self.read_again(ids).await?;
+                    self.read_again(&mut ids, Doubt::Changed).await?;
                 }
                 Step::Departures(read) => {
-                    self.confirm_departures(read, std::mem::take(&mut matching))
+                    self.confirm_departures(read, matching.take().unwrap_or_default())
                         .await?
                 }
-                Step::Deletes(ids) => self.confirm_deletes(ids).await?,
+                Step::Deletes(log) => {
+                    let mut logged = IdSet::default();
+                    logged.extend(log.deleted().iter().map(|deletion| deletion.id))?;
+                    self.confirm_deletes(logged).await?
+                }
             }
         }
-        self.writer.checkpoint.deletes = plan.watermark;
-        self.resume_sweep().await?;
-        match plan.sweep(&self.writer.checkpoint) {
-            Some(sweep) => self.sweep(sweep, None).await,
-            None => Ok(()),
+        let checkpoint = &mut self.writer.checkpoint;
+        checkpoint.deletes = plan.watermark;
+        if !plan.is_put_off {
+            // A comparison that follows may fail, and these changes are in all the same.
+            checkpoint.changes = match plan.reads_all {
+                true => checkpoint.changes,
+                false => plan.watermark,
+            };
+            let overlap =
+                checkpoint
+                    .overlap
+                    .after(&stamps, plan.watermark, lookback, plan.lists_all);
+            checkpoint.overlap = overlap;
+            let stretches = overlap.stretches(plan.watermark, lookback);
+            if stretches.start < stretches.recent_from {
+                self.notices.push(format!(
+                    "a long transaction holds the org's `latestDateCovered` at {}; rows since then \
+                     are checked for late commits hourly, and when it moves on",
+                    next_start.to_rfc3339_opts(SecondsFormat::Secs, true)
+                ));
+            }
         }
+        self.keep_up().await
+    }
+
+    /// `matching` gets the Id of every row that is listed.
+    async fn list_overlap(&mut self, read: &Read, mut matching: Option<&mut IdSet>) -> Result<()> {
+        let (keys, cancel) = (self.fetcher.source.whole.keys(), &self.pass.engine.cancel);
+        let mut listing = Reading::start(self.fetcher, &keys, read.clone(), cancel);
+        let mut late = IdSet::default();
+        let listed: Result<()> = async {
+            while let Some(piece) = listing.next().await? {
+                if let Piece::Rows(rows) = piece {
+                    if let Some(matching) = &mut matching {
+                        matching.extend(rows.ids.iter().copied())?;
+                    }
+                    late.extend(self.store(rows, Trust::USUAL).await?)?;
+                }
+            }
+            Ok(())
+        }
+        .await;
+        self.fetcher.abandon(&listing.read).await;
+        listed?;
+        self.read_again(&mut late, Doubt::Changed).await
     }
 
     pub(super) fn begin(&mut self, activity: Activity, expected_rows: Option<u64>) {
@@ -118,7 +183,11 @@ impl Steps<'_> {
     }
 
     /// `seen` gets the Id of every row that comes.
-    async fn finish_read(&mut self, mut seen: Option<&mut IdSet>) -> Result<()> {
+    async fn finish_read(
+        &mut self,
+        mut seen: Option<&mut IdSet>,
+        mut stamps: Option<&mut Stamps>,
+    ) -> Result<()> {
         let Some(read) = self.writer.checkpoint.read.clone() else {
             return Ok(());
         };
@@ -138,11 +207,7 @@ impl Steps<'_> {
         };
         self.writer.checkpoint.read = Some(read.clone());
         let mut reading = Reading::start(self.fetcher, &self.fetcher.source.whole, read, cancel);
-        let trust = Trust {
-            is_latest: false,
-            settled_before: None,
-            refreshes: false,
-        };
+        let calls_before = self.fetcher.calls();
         let (mut unsettled, mut saves) = (IdSet::default(), Saves::new());
         loop {
             match saves.unless_overdue(reading.next()).await.transpose()? {
@@ -154,7 +219,10 @@ impl Steps<'_> {
                     if let Some(seen) = &mut seen {
                         seen.extend(rows.ids.iter().copied())?;
                     }
-                    unsettled.extend(self.store(rows, trust).await?)?;
+                    if let Some(stamps) = &mut stamps {
+                        stamps.add(&rows);
+                    }
+                    unsettled.extend(self.store(rows, Trust::USUAL).await?)?;
                     self.progress(count);
                 }
                 Some(Some(Piece::Mark(read))) => {
@@ -170,7 +238,10 @@ impl Steps<'_> {
                 saves = Saves::new();
             }
         }
-        self.read_again(unsettled).await?;
+        if self.fetcher.source.learned.get().by_parent.is_some() {
+            self.writer.checkpoint.calls_by_parent = self.fetcher.calls() - calls_before;
+        }
+        self.read_again(&mut unsettled, Doubt::Changed).await?;
         if let Some(shortfall) = reading.read.shortfall().filter(|_| is_load) {
             self.notices
                 .push(format!("{}, so Ids are compared", Error::from(shortfall)));
@@ -221,58 +292,21 @@ impl Steps<'_> {
         );
         let listed = listing.ids().await;
         self.fetcher.abandon(&listing.read).await;
-        let mut others = listed?.0.without(matching)?.0.into_sorted()?;
-        while let Some(ids) = others.next_chunk(IDS_A_SEARCH)? {
-            self.confirm_deletes(&ids).await?;
-        }
-        Ok(())
+        self.confirm_deletes(listed?.0.without(matching)?.0).await
     }
 
-    async fn confirm_deletes(&mut self, logged: &[RecordId]) -> Result<()> {
-        let mut doubted = IdSet::default();
+    async fn confirm_deletes(&mut self, hinted: IdSet) -> Result<()> {
+        let (mut hinted, mut doubted) = (hinted.into_sorted()?, IdSet::default());
         let mut count = 0;
-        for ids in logged.chunks(IDS_A_SEARCH) {
-            let live = self.writer.live_among(ids).await?;
+        while let Some(ids) = hinted.next_chunk(IDS_A_SEARCH)? {
+            let live = self.writer.live_among(&ids).await?;
             count += live.len() as u64;
             doubted.extend(live)?;
         }
         if count > 0 {
             self.begin(Activity::Deletes, Some(count));
         }
-        self.read_again(doubted).await
-    }
-
-    /// Asks the org for these rows by Id and stores what it says. Those that it lacks are deleted.
-    pub(super) async fn read_again(&mut self, ids: IdSet) -> Result<()> {
-        let mut ids = ids.into_sorted()?;
-        while let Some(asked) = ids.next_chunk(IDS_A_QUERY)? {
-            self.read_some_again(asked, false).await?;
-        }
-        Ok(())
-    }
-
-    pub(super) async fn read_some_again(
-        &mut self,
-        mut asked: Vec<RecordId>,
-        refreshes: bool,
-    ) -> Result<()> {
-        let trust = Trust {
-            is_latest: true,
-            settled_before: None,
-            refreshes,
-        };
-        let count = asked.len();
-        let reading = self.fetcher.read_ids(&self.fetcher.source.whole, &asked);
-        for rows in self.pass.engine.unless_cancelled(reading).await?? {
-            let found: HashSet<RecordId> = rows.ids.iter().copied().collect();
-            asked.retain(|id| !found.contains(id));
-            self.store(rows, trust).await?;
-        }
-        self.writer.delete(&asked).await?;
-        if self.writer.activity != Activity::Compare {
-            self.progress(count);
-        }
-        Ok(())
+        self.read_again(&mut doubted, Doubt::Gone).await
     }
 
     /// Commits the stored rows anew under the checkpoint's shape.

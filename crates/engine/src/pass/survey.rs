@@ -1,177 +1,107 @@
 //! Asks the org, in as few calls as it takes, what the planner must know about many objects.
+//!
+//! It asks in two rounds, since order matters twice. What a log says of open transactions must be
+//! known before rows are counted. And getUpdated leaves out a deleted row, so the delete log must be
+//! read after it.
 
-use downpour_salesforce::{Client, DeleteWindow, Describe, RecordId};
-use foldhash::HashSet;
+use std::sync::Arc;
+
+use downpour_salesforce::{
+    self as salesforce, Client, DeleteLog, DeleteWindow, Describe, ErrorKind, Questions, UpdateLog,
+};
+use futures::future::join_all;
 
 use super::tables::twin_settings;
 use super::{Pass, Tables};
+use crate::blind_spots::Permissions;
 use crate::error::is_outage;
-use crate::fetch::Volume;
-use crate::plan::{Draft, Facts, LogAnswer, News, Plan};
+use crate::fetch::{Volume, diagnose};
+use crate::plan::{COUNT_LIMIT, Draft, Facts, LogAnswer, News, Plan, Probe};
 use crate::selection::{Presence, Target};
-use crate::watermark::{Covered, delete_window};
+use crate::watermark::{Covered, OrgTime, delete_window};
 use crate::{Error, Result};
 
-type Subject<'a> = (&'a Target, &'a Tables, &'a Describe);
+/// An object, and what is known of it so far.
+struct Subject {
+    draft: Draft,
+    probe: Probe,
+    /// It has a delete log that is yet to be read.
+    is_log_due: bool,
+    log: Option<Arc<LogAnswer>>,
+    /// By its own answer in the first round.
+    covered: Covered,
+    failure: Option<Error>,
+}
 
 impl Pass {
     /// One result for each object, in order.
     pub(super) async fn survey(
         &self,
         client: &Client,
-        objects: &[Subject<'_>],
+        objects: &[(&Target, &Tables, &Describe)],
+        is_resync: bool,
     ) -> Vec<Result<Plan>> {
-        // The logs come before any row is read or counted: what they say of open transactions must
-        // hold for everything that follows.
-        let mut logs = self.delete_logs(client, objects).await;
-        let instance = match logs
-            .iter()
-            .flatten()
-            .map(covered)
-            .fold(Covered::Unknown, Covered::or)
-        {
-            Covered::Unknown if !objects.is_empty() => self.borrow_covered(client).await,
-            known => Ok(known),
-        };
-        let drafts = objects.iter().map(|(target, tables, describe)| {
+        let began = self.catalog.server_time;
+        let subject = |&(target, tables, describe): &(&Target, &Tables, &Describe)| {
             let settings = match tables.twin {
                 Some(_) => twin_settings(&target.settings),
                 None => target.settings.clone(),
             };
-            Draft::new(
-                client.org_id(),
-                tables.working(),
-                (*describe).clone(),
-                settings,
-            )
-        });
-        let drafts: Vec<Result<Draft>> = drafts.collect();
-        let mut news = self
-            .news(client, &drafts.iter().flatten().collect::<Vec<_>>())
-            .await
-            .into_iter();
-        let with_news = |draft: Result<Draft>| Ok((draft?, news.next().expect("one each")?));
-        let mut drafts: Vec<_> = drafts.into_iter().map(with_news).collect();
-        self.add_later_deletes(client, &mut drafts, &mut logs).await;
+            let (ledger, describe, now) = (tables.working(), describe.clone(), self.org_time());
+            let draft = Draft::new(client.org_id(), ledger, describe, settings, now, is_resync)?;
+            Ok(Subject {
+                probe: draft.probe(began),
+                is_log_due: target.presence
+                    == Presence::Queryable {
+                        has_delete_log: true,
+                    },
+                log: None,
+                covered: Covered::Unknown,
+                failure: None,
+                draft,
+            })
+        };
+        let mut all: Vec<Result<Subject>> = objects.iter().map(subject).collect();
+        let mut subjects: Vec<&mut Subject> = all.iter_mut().flatten().collect();
 
-        let plans = drafts.into_iter().zip(logs).map(|(draft, log)| {
-            let (draft, news) = draft?;
-            let covered = match log.as_ref().map(covered) {
-                Some(own @ Covered::To(_)) => own,
-                _ => instance.clone().map_err(Error::from)?,
+        first_round(client, &mut subjects, began).await;
+        let answers = subjects.iter().map(|subject| subject.covered);
+        let instance = match answers.fold(Covered::Unknown, Covered::or) {
+            Covered::Unknown if !subjects.is_empty() => self.borrow_covered(client).await,
+            known => Ok(known),
+        };
+        let permissions = second_round(client, &mut subjects, self.org_time()).await;
+
+        let plan = |subject: Result<Subject>| {
+            let subject = subject?;
+            let Subject { draft, log, .. } = subject;
+            let news = match (subject.failure, subject.probe) {
+                (Some(error), _) => return Err(error),
+                (None, Probe::Known(news)) => news,
+                (None, _) => News::Unknown,
             };
-            let began = self.catalog.server_time;
-            draft.plan(Facts {
+            let later = log.as_deref().map_or(Covered::Unknown, covered);
+            let covered = match (subject.covered, &news) {
+                (own @ Covered::To(_), _) | (own @ Covered::AtMost(_), News::Listed(..)) => {
+                    own.and(later)
+                }
+                _ => instance.clone()?,
+            };
+            let facts = Facts {
+                blind_spots: permissions.blind_spots(&draft.describe, &draft.settings),
+                repair: self.request.repair,
                 began,
                 covered,
                 log,
                 news,
-                repair: self.request.repair,
-            })
-        });
-        plans.collect()
-    }
-
-    /// By getUpdated where that is asked for and the org obliges, and otherwise by a count.
-    async fn news(
-        &self,
-        client: &Client,
-        drafts: &[&Draft],
-    ) -> Vec<downpour_salesforce::Result<News>> {
-        let windows: Vec<Option<DeleteWindow>> = drafts
-            .iter()
-            .map(|draft| draft.update_window(self.catalog.server_time))
-            .collect();
-        let asked: Vec<DeleteWindow> = windows.iter().flatten().cloned().collect();
-        let mut answers = client.updated_each(&asked).await.into_iter();
-        let listed =
-            |window: &Option<DeleteWindow>| -> Option<downpour_salesforce::Result<Vec<RecordId>>> {
-                let answer = window.as_ref().and_then(|_| answers.next())?;
-                Some(answer.map(|log| log.ids))
-                    .filter(|answer| answer.as_ref().err().is_none_or(is_outage))
             };
-        let listed: Vec<_> = windows.iter().map(listed).collect();
-        let unlisted = drafts
-            .iter()
-            .zip(&listed)
-            .filter(|(_, listed)| listed.is_none());
-        let queries: Vec<_> = unlisted.map(|(draft, _)| draft.count_query()).collect();
-        let mut counts = client.count_each(&queries).await.into_iter();
-        let news = listed.into_iter().map(|listed| match listed {
-            Some(ids) => ids.map(News::Listed),
-            None => Volume::of(counts.next().expect("one each")).map(News::Counted),
-        });
-        news.collect()
-    }
-
-    /// getUpdated leaves out a row that was deleted after the log was read, so the log is read again.
-    async fn add_later_deletes(
-        &self,
-        client: &Client,
-        drafts: &mut [Result<(Draft, News)>],
-        logs: &mut [Option<LogAnswer>],
-    ) {
-        let (mut windows, mut listed) = (Vec::new(), Vec::new());
-        for (draft, answer) in drafts.iter_mut().zip(logs) {
-            // Where the log could not be read, Ids are compared.
-            if let (
-                Ok((_, News::Listed(_))),
-                Some(LogAnswer {
-                    window,
-                    log: Ok(log),
-                }),
-            ) = (&draft, answer)
-            {
-                windows.push(delete_window(
-                    &window.object,
-                    Some(window.start),
-                    self.org_time(),
-                ));
-                listed.push((draft, log));
-            }
-        }
-        for ((draft, log), later) in listed.into_iter().zip(client.deleted_each(&windows).await) {
-            match later {
-                Ok(mut later) => {
-                    let known: HashSet<RecordId> = log.deleted.iter().map(|it| it.id).collect();
-                    later.deleted.retain(|it| !known.contains(&it.id));
-                    log.deleted.extend(later.deleted);
-                }
-                Err(error) if is_outage(&error) => *draft = Err(error.into()),
-                // The next pass meets the same refusal, and compares Ids.
-                Err(_) => {}
-            }
-        }
-    }
-
-    async fn delete_logs(
-        &self,
-        client: &Client,
-        objects: &[Subject<'_>],
-    ) -> Vec<Option<LogAnswer>> {
-        let window = |(target, tables, _): &Subject<'_>| {
-            let saved = tables.working().checkpoint();
-            let start = saved.map(|saved| saved.deletes.start(target.settings.lookback));
-            let has_log = target.presence
-                == Presence::Queryable {
-                    has_delete_log: true,
-                };
-            has_log.then(|| delete_window(&target.object, start, self.catalog.server_time))
+            draft.plan(facts)
         };
-        let windows: Vec<Option<DeleteWindow>> = objects.iter().map(window).collect();
-        let asked: Vec<DeleteWindow> = windows.iter().flatten().cloned().collect();
-        let mut logs = client.deleted_each(&asked).await.into_iter();
-        let answer = |window: Option<DeleteWindow>| {
-            Some(LogAnswer {
-                window: window?,
-                log: logs.next()?,
-            })
-        };
-        windows.into_iter().map(answer).collect()
+        all.into_iter().map(plan).collect()
     }
 
     /// Open transactions are the instance's, so any object's delete log tells of them.
-    async fn borrow_covered(&self, client: &Client) -> downpour_salesforce::Result<Covered> {
+    async fn borrow_covered(&self, client: &Client) -> salesforce::Result<Covered> {
         let logged = self
             .catalog
             .objects
@@ -189,15 +119,162 @@ impl Pass {
             .await
             .pop()
         {
-            Some(Ok(log)) => Ok(Covered::of(&window, &log)),
+            Some(Ok(log)) => Ok(Covered::of(&window, log.latest_covered)),
             // Going on without an answer that could have been had might lose a late commit.
-            Some(Err(error)) if is_outage(&error) => Err(error),
+            Some(Err(error)) if is_outage(&error) || error.kind() == ErrorKind::Stuck => Err(error),
             _ => Ok(Covered::Unknown),
+        }
+    }
+}
+
+/// getUpdated, and the delete logs of the objects that do without it.
+async fn first_round(client: &Client, subjects: &mut [&mut Subject], began: OrgTime) {
+    let update_window = |subject: &Subject| match &subject.probe {
+        Probe::Updated(window) => Some(window.clone()),
+        _ => None,
+    };
+    let logs = Logs::of(subjects, began, |subject| update_window(subject).is_none());
+    let questions = Questions {
+        updated: subjects.iter().filter_map(|it| update_window(it)).collect(),
+        deleted: logs.windows.clone(),
+        ..Questions::default()
+    };
+    let answers = client.ask(&questions).await;
+    logs.hand_out(subjects, answers.deleted);
+    let mut listings = answers.updated.into_iter();
+    for subject in subjects {
+        match update_window(subject) {
+            Some(window) => subject.take_listing(&window, listings.next().expect("one each")),
+            None => subject.covered = subject.log.as_deref().map_or(Covered::Unknown, covered),
+        }
+    }
+}
+
+/// The counts, the other delete logs, and the user's permissions.
+async fn second_round(client: &Client, subjects: &mut [&mut Subject], now: OrgTime) -> Permissions {
+    let count = |subject: &Subject| match &subject.probe {
+        Probe::Count(query) if subject.failure.is_none() => Some(query.clone()),
+        _ => None,
+    };
+    let drafts = subjects.iter().map(|subject| &subject.draft);
+    let mut permissions = Permissions::needed_by(drafts.map(|it| (&it.describe, &it.settings)));
+    let logs = Logs::of(subjects, now, |subject| subject.failure.is_none());
+    let questions = Questions {
+        deleted: logs.windows.clone(),
+        counts: subjects.iter().filter_map(|it| count(it)).collect(),
+        queries: permissions.queries(),
+        is_impatient: subjects.len() > 1,
+        ..Questions::default()
+    };
+    let answers = client.ask(&questions).await;
+    logs.hand_out(subjects, answers.deleted);
+    permissions.take(answers.queries);
+    let (mut counts, mut taking) = (answers.counts.into_iter(), Vec::new());
+    for subject in subjects {
+        if count(subject).is_some() {
+            taking.push(subject.take_count(client, counts.next().expect("one each"), now));
+        }
+    }
+    join_all(taking).await;
+    permissions
+}
+
+impl Subject {
+    fn take_listing(&mut self, window: &DeleteWindow, answer: salesforce::Result<UpdateLog>) {
+        use ErrorKind::{ReplicationWindow, TooManyIds};
+        match answer {
+            Ok(log) if log.latest_covered.is_some() => {
+                self.covered = Covered::of(window, log.latest_covered);
+                self.probe = Probe::Known(News::Listed(window.start, log.ids));
+                return;
+            }
+            Err(error) if is_outage(&error) => self.failure = Some(error.into()),
+            Err(error) if matches!(error.kind(), ReplicationWindow | TooManyIds) => {}
+            _ => self.draft.source.learned.learn(|it| it.no_updated = true),
+        }
+        self.probe = self.draft.probe_by_count();
+    }
+
+    async fn take_count(&mut self, client: &Client, answer: salesforce::Result<u64>, now: OrgTime) {
+        let is_first_pass = self.draft.is_first_pass();
+        let source = &mut self.draft.source;
+        let mut news = News::Unknown;
+        match answer {
+            Ok(COUNT_LIMIT) => news = News::Counted(Volume::About(COUNT_LIMIT)),
+            Ok(rows) => news = News::Counted(Volume::Rows(rows)),
+            Err(error) if is_outage(&error) => self.failure = Some(error.into()),
+            Err(error) => match error.kind() {
+                ErrorKind::Unanswered => source.may_be_slow = true,
+                ErrorKind::Stuck => source.learned.learn(|it| it.no_count = true),
+                ErrorKind::Timeout => {
+                    source
+                        .learned
+                        .learn(|it| (it.no_count, it.is_slow) = (true, true));
+                    if is_first_pass {
+                        news = News::Counted(Volume::Huge);
+                    }
+                }
+                kind if kind.is_refusal() => {
+                    self.failure = diagnose(client, source, now).await.err();
+                    if source.learned.get().by_parent.is_some() {
+                        news = News::Counted(Volume::NeedsFilter);
+                    }
+                }
+                _ => {}
+            },
+        }
+        self.probe = Probe::Known(news);
+    }
+}
+
+/// The delete logs of one round.
+struct Logs {
+    windows: Vec<DeleteWindow>,
+    /// For each subject that is to get one, which.
+    claims: Vec<Option<usize>>,
+}
+
+impl Logs {
+    /// Any History object's log lists the deletes of all of them, so one serves for the others.
+    fn of(subjects: &[&mut Subject], now: OrgTime, is_wanted: impl Fn(&Subject) -> bool) -> Self {
+        let (mut windows, mut histories) = (Vec::<DeleteWindow>::new(), Vec::<usize>::new());
+        let claim = |subject: &&mut Subject| {
+            if !subject.is_log_due || !is_wanted(subject) {
+                return None;
+            }
+            let (window, describe) = (subject.draft.log_window(now), &subject.draft.describe);
+            if describe.associate_entity_type.as_deref() == Some("History")
+                && describe.name.as_str() != "OpportunityHistory"
+            {
+                if let Some(&at) = histories
+                    .iter()
+                    .find(|&&at| windows[at].start == window.start)
+                {
+                    return Some(at);
+                }
+                histories.push(windows.len());
+            }
+            windows.push(window);
+            Some(windows.len() - 1)
+        };
+        let claims = subjects.iter().map(claim).collect();
+        Self { windows, claims }
+    }
+
+    fn hand_out(self, subjects: &mut [&mut Subject], logs: Vec<salesforce::Result<DeleteLog>>) {
+        let answer = |(window, log)| Arc::new(LogAnswer { window, log });
+        let answers: Vec<_> = self.windows.into_iter().zip(logs).map(answer).collect();
+        for (subject, claim) in subjects.iter_mut().zip(self.claims) {
+            if let Some(at) = claim {
+                (subject.log, subject.is_log_due) = (Some(answers[at].clone()), false);
+            }
         }
     }
 }
 
 fn covered(answer: &LogAnswer) -> Covered {
     let log = answer.log.as_ref();
-    log.map_or(Covered::Unknown, |log| Covered::of(&answer.window, log))
+    log.map_or(Covered::Unknown, |log| {
+        Covered::of(&answer.window, log.latest_covered)
+    })
 }

@@ -67,6 +67,9 @@ impl ObjectPass {
         unfilled.extend(evolution.backfill);
         (new.synced_at, new.fresh_at) = (new.synced_at.max(old.synced_at), old.fresh_at);
         new.has_history |= old.has_history;
+        if !reload.fresh {
+            new.audit.inherit(&old.audit);
+        }
         match reload.fresh {
             true => {
                 self.desk
@@ -77,7 +80,14 @@ impl ObjectPass {
             false => new.batches.clone_from(&old.batches),
         }
 
-        let source = Source::new(&plan.describe, &new.shape, &settings)?;
+        let learned = plan.source.learned.clone();
+        let source = Source::knowing(
+            &plan.describe,
+            &new.shape,
+            &settings,
+            learned,
+            &new.audit.caught,
+        )?;
         let mut committed = all_rows(main.table.as_ref());
         let mut writer = Writer::new(main, &mut self.desk, new, &source, &settings, Some(0))?;
         writer.activity = Activity::Swap;
@@ -116,6 +126,7 @@ impl ObjectPass {
         let checkpoint = &mut writer.checkpoint;
         if is_undecided {
             checkpoint.owed.reconcile = true;
+            checkpoint.owed.log_gap = old.owed.log_gap;
             checkpoint.owed.repair |= old.owed.repair;
             checkpoint.owed.backfill.extend(unfilled);
             checkpoint.owed.mass_delete =
@@ -124,6 +135,7 @@ impl ObjectPass {
         }
         if skips_listed {
             (checkpoint.changes, checkpoint.refreshed_at) = (old.changes, old.refreshed_at);
+            (checkpoint.overlap, checkpoint.audit) = (old.overlap, old.audit);
         }
         // A database cannot change the columns of a table that is being read.
         drop(committed);

@@ -24,6 +24,11 @@ impl Tables {
         Ok(Self { main, twin: None })
     }
 
+    /// Readers may have come to rely on it.
+    pub fn is_stored(&self) -> bool {
+        self.main.committed().is_some() || self.main.shown.is_some()
+    }
+
     /// The one that a pass reads the org into.
     pub fn working(&self) -> &Ledger {
         self.twin.as_ref().unwrap_or(&self.main)

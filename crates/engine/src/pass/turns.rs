@@ -1,5 +1,7 @@
 //! The order in which the objects of a pass get to work, and their share of the API budget.
 
+use std::cmp::Reverse;
+
 use downpour_salesforce::Client;
 use futures::future::BoxFuture;
 use tokio::task::JoinSet;
@@ -46,26 +48,32 @@ impl Pass {
         let is_tight = client
             .calls_left()
             .is_some_and(|left| left < needed * CAUTION + SPARE_CALLS);
+        let usage = client.usage();
+        let fair_share = usage.map_or(u64::MAX, |usage| client.budget().fair_share(usage));
+        let costly_above = fair_share.min(client.calls_left().map_or(u64::MAX, |left| left / 4));
+        if is_tight {
+            tasks.sort_by_key(|task| (Reverse(task.priority), task.api_calls > costly_above));
+        }
         let lanes = self.engine.lanes.clone().unwrap_or_else(|| {
             // A single pass has nobody to make way for.
             tasks.iter_mut().for_each(|task| task.lane = Lane::Short);
             Lanes::new(client.concurrency())
         });
-        in_tiers(&lanes, tasks, is_tight, &ended).await
+        in_tiers(&lanes, tasks, is_tight.then_some(costly_above), &ended).await
     }
 }
 
 /// Negative priorities begin once the others have ended. So does each priority in turn when the
-/// budget may not last for all.
+/// budget may not last for all, and within it the objects that cost more than `costly_above`.
 async fn in_tiers<T: Send + 'static>(
     lanes: &Lanes,
     tasks: Vec<Task<T>>,
-    is_tight: bool,
+    costly_above: Option<u64>,
     ended: &(impl Fn(&T) + Sync),
 ) -> Vec<T> {
-    let tier_of = move |task: &Task<T>| match is_tight {
-        true => task.priority,
-        false => task.priority.clamp(-1, 0),
+    let tier_of = move |task: &Task<T>| match costly_above {
+        Some(calls) => (task.priority, task.api_calls > calls),
+        None => (task.priority.clamp(-1, 0), false),
     };
     let (mut waiting, mut done) = (tasks.into_iter().peekable(), Vec::new());
     while let Some(tier) = waiting.peek().map(tier_of) {

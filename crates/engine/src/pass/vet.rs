@@ -90,7 +90,8 @@ impl Pass {
                 target.settings.scope = scope.fixed(saved, self.catalog.server_time);
                 let verdict = target
                     .ensure_queryable()
-                    .and_then(|()| tables.ensure_usable(&self.engine, &target, asked));
+                    .and_then(|()| tables.ensure_usable(&self.engine, &target, asked))
+                    .and_then(|()| self.ensure_not_refused(&target, &tables, asked));
                 (Some(tables), verdict)
             }
         };
@@ -98,6 +99,22 @@ impl Pass {
             target,
             tables,
             plan,
+        }
+    }
+
+    /// An object that was skipped is asked again after a day, or when the user names it.
+    fn ensure_not_refused(
+        &self,
+        target: &Target,
+        tables: &Tables,
+        asked: Option<Reload>,
+    ) -> Result<()> {
+        let is_spared = !target.is_named && asked.is_none() && !tables.is_stored();
+        match &tables.main.refusal {
+            Some(refusal) if is_spared && refusal.holds(self.catalog.server_time) => {
+                Err(Error::Unsupported(refusal.words.clone()))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -1,26 +1,38 @@
 //! What the org's delete log proves, and when it proves too little.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
-use downpour_salesforce::{DeleteLog, DeleteWindow, ErrorKind};
+use downpour_salesforce::{DeleteLog, DeleteWindow, Deletion, ErrorKind};
 
 use super::{Plan, Step};
 use crate::Result;
 use crate::error::is_outage;
+use crate::schema::logs_every_delete;
 
 /// The documented reach of the log. The org may answer for longer, but without the older entries.
 const LOG_REACH: TimeDelta = TimeDelta::days(15);
 
+#[derive(Debug)]
 pub(crate) struct LogAnswer {
     pub window: DeleteWindow,
     pub log: downpour_salesforce::Result<DeleteLog>,
 }
 
+impl LogAnswer {
+    pub fn deleted(&self) -> &[Deletion] {
+        self.log.as_ref().map_or(&[], |log| &log.deleted)
+    }
+}
+
 impl Plan {
-    pub(super) fn take_log(&mut self, answer: Option<LogAnswer>) -> Result<()> {
+    pub(super) fn take_log(&mut self, answer: Option<Arc<LogAnswer>>) -> Result<()> {
         use ErrorKind::*;
-        let Some(LogAnswer { window, log }) = answer else {
+        let Some(answer) = answer else {
             return Ok(());
         };
+        let LogAnswer { window, log } = &*answer;
+        self.trusts_log = log.is_ok() && logs_every_delete(&self.describe);
         let gap = match log {
             Ok(log) => {
                 // Whatever was purged before Ids were last compared has been dealt with, unless it
@@ -30,15 +42,8 @@ impl Plan {
                 let is_purged = log
                     .earliest_available
                     .is_some_and(|earliest| earliest > window.start && earliest >= dealt_with);
-                let mut ids: Vec<_> = log
-                    .deleted
-                    .into_iter()
-                    .map(|deletion| deletion.id)
-                    .collect();
-                ids.sort_unstable();
-                ids.dedup();
-                if !ids.is_empty() {
-                    self.steps.push(Step::Deletes(ids));
+                if !log.deleted.is_empty() {
+                    self.steps.push(Step::Deletes(answer.clone()));
                 }
                 (is_purged || window.start < self.began() - LOG_REACH).then_some("has a gap")
             }
@@ -49,12 +54,13 @@ impl Plan {
                     Some("is too long to read")
                 }
                 ReplicationWindow => Some("does not reach back to the last pass"),
-                _ if is_outage(&error) => return Err(error.into()),
+                _ if is_outage(error) => return Err(error.clone().into()),
                 _ => Some("cannot be read"),
             },
         };
         if let Some(gap) = gap {
-            self.checkpoint.owed.reconcile = true;
+            let owed = &mut self.checkpoint.owed;
+            (owed.reconcile, owed.log_gap) = (true, true);
             self.notices.push(format!(
                 "the org's delete log {gap}, so Ids are compared instead"
             ));

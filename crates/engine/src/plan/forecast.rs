@@ -1,74 +1,109 @@
 //! What a plan is likely to cost.
 
-use super::{Plan, Step};
+use super::{Plan, Step, Sweep};
+use crate::audit::ranges_for;
 use crate::fetch::{
-    BULK_PAGE_ROWS, IDS_A_QUERY, Purpose, ROWS_A_CHUNK, ROWS_AN_ID_SLICE, Read, Route, Volume,
-    rest_page_rows,
+    BULK_PAGE_ROWS, CALLS_A_JOB, IDS_A_QUERY, Purpose, ROWS_A_CHUNK, ROWS_AN_ID_SLICE, Read, Route,
+    Volume, rest_page_rows,
 };
-use crate::{Activity, Api, Split, StepForecast};
-
-/// Creating a job and polling it for about ten seconds.
-const CALLS_A_JOB: u64 = 8;
+use crate::{Activity, Api, Projection, Split, StepForecast};
 
 /// One call lists this many result pages.
 const LINKS_A_CALL: u64 = 5;
 
 impl Plan {
     pub fn forecast(&self) -> Vec<StepForecast> {
-        let mut steps = Vec::new();
-        if self.rewrite.is_some() {
-            steps.push(free(
-                Activity::Rewrite,
-                "rewrite the stored rows",
-                self.stored_rows,
-            ));
-        }
-        let mut reads: Vec<_> = self
-            .steps
-            .iter()
-            .filter_map(|step| self.cost(step))
-            .collect();
-        if let Some(shared) = reads.first_mut().filter(|_| self.small_query().is_some()) {
-            shared.api_calls = shared.api_calls.saturating_sub(1);
-        }
-        steps.extend(reads);
-        let stopped = self.checkpoint.sweep.clone().map(|(sweep, _)| sweep);
-        if let Some(sweep) = stopped.or_else(|| self.sweep(&self.checkpoint)) {
-            let columns = sweep.columns.len();
-            let what = format!("{} of {columns} columns", sweep.reasons);
-            let volume = sweep
-                .read
-                .rows_left()
-                .map(Volume::Rows)
-                .or(sweep.read.volume)
-                .unwrap_or(Volume::Rows(self.stored_rows));
-            let mut step = self.cost_of_rows(Activity::Compare, &what, volume);
-            step.api_calls += u64::from(sweep.read.volume.is_none());
-            steps.push(step);
-        }
+        let mut steps = self.forecast_changes();
+        steps.extend(self.forecast_sweeps(|_| true));
         steps
     }
 
-    fn cost(&self, step: &Step) -> Option<StepForecast> {
+    /// Without the comparisons that only a schedule asks for.
+    pub fn forecast_urgent(&self) -> Vec<StepForecast> {
+        let mut steps = self.forecast_changes();
+        steps.extend(self.forecast_sweeps(|sweep| !sweep.is_periodic));
+        steps
+    }
+
+    fn forecast_changes(&self) -> Vec<StepForecast> {
+        let rewrite = self.rewrite.as_ref();
+        let rewrite = rewrite.map(|_| {
+            free(
+                Activity::Rewrite,
+                "rewrite the stored rows",
+                self.stored_rows,
+            )
+        });
+        let shared = self.small_queries().len();
+        let reads = self.steps.iter().enumerate().filter_map(|(at, step)| {
+            let mut cost = self.cost_of(step)?;
+            cost.api_calls = cost.api_calls.saturating_sub(u64::from(at < shared));
+            Some(cost)
+        });
+        rewrite.into_iter().chain(reads).collect()
+    }
+
+    fn forecast_sweeps(&self, is_wanted: impl Fn(&Sweep) -> bool) -> Vec<StepForecast> {
+        let checkpoint = &self.checkpoint;
+        let stopped = checkpoint.sweep.clone().map(|(sweep, _)| sweep);
+        let whole = stopped.or_else(|| self.sweep(checkpoint));
+        let range = self.audit_range(checkpoint);
+        let range = range.filter(|_| whole.as_ref().is_none_or(|sweep| !sweep.audits));
+        let range = range.map(|due| {
+            (
+                self.audit_of(due.span),
+                self.stored_rows / ranges_for(self.stored_rows),
+            )
+        });
+        let is_shared = self.small_queries().len() > self.steps.len();
+        let cost = |(sweep, rows): (Sweep, u64)| {
+            let what = format!("{} of {} columns", sweep.reasons, sweep.columns.len());
+            let left = sweep.read.rows_left().map(Volume::Rows);
+            let volume = left.or(sweep.read.volume).unwrap_or(Volume::About(rows));
+            let selected = sweep.projection(&self.source);
+            let mut step = self.cost_of_rows(Activity::Compare, &what, volume, &selected);
+            let is_counted = sweep.read.volume.is_some() || self.is_counted_by_first_page();
+            step.api_calls =
+                (step.api_calls + u64::from(!is_counted)).saturating_sub(is_shared.into());
+            step
+        };
+        let sweeps = whole
+            .map(|sweep| (sweep, self.stored_rows))
+            .into_iter()
+            .chain(range);
+        sweeps
+            .filter(|(sweep, _)| is_wanted(sweep))
+            .map(cost)
+            .collect()
+    }
+
+    fn cost_of(&self, step: &Step) -> Option<StepForecast> {
+        let whole = &self.source.whole;
+        let cost = |activity, what, read: &Read, selected: &Projection| {
+            let volume = read.volume.unwrap_or(Volume::Uncounted);
+            let mut step = self.cost_of_rows(activity, what, volume, selected);
+            step.api_calls += u64::from(read.volume.is_none());
+            step
+        };
         Some(match step {
             Step::Finish => self.cost_to_finish(self.checkpoint.read.as_ref()?),
-            Step::Changes(_) => self.cost_of_rows(Activity::Changes, "changes", self.volume),
-            Step::Departures(_) => {
-                self.cost_of_rows(Activity::Deletes, "list changed rows", self.volume)
+            Step::Overlap(read) => cost(Activity::Changes, "list the overlap", read, &whole.keys()),
+            Step::Changes(read) => cost(Activity::Changes, "changes", read, whole),
+            Step::Departures(read) => {
+                cost(Activity::Deletes, "list changed rows", read, &whole.keys())
             }
             Step::Listed(ids) => StepForecast {
                 api_calls: ids.len().div_ceil(IDS_A_QUERY) as u64
                     + (ids.len() * self.source.bodies.len()) as u64,
                 ..free(Activity::Changes, "listed changes by Id", ids.len() as u64)
             },
-            Step::Deletes(ids) => StepForecast {
-                api_calls: ids.len().div_ceil(IDS_A_QUERY) as u64,
-                ..free(
-                    Activity::Deletes,
-                    "confirm logged deletes",
-                    ids.len() as u64,
-                )
-            },
+            Step::Deletes(log) => {
+                let rows = (log.deleted().len() as u64).min(self.stored_rows);
+                StepForecast {
+                    api_calls: rows.div_ceil(IDS_A_QUERY as u64),
+                    ..free(Activity::Deletes, "confirm logged deletes", rows)
+                }
+            }
         })
     }
 
@@ -79,16 +114,33 @@ impl Plan {
             (false, _) => (Activity::Changes, "rest of an earlier pass's changes"),
         };
         let left = read.rows_left().map(Volume::Rows).or(read.volume);
-        let mut step = self.cost_of_rows(activity, what, left.unwrap_or(Volume::Refused));
+        let mut step = self.cost_of_rows(
+            activity,
+            what,
+            left.unwrap_or(Volume::Uncounted),
+            &self.source.whole,
+        );
         if read.is_by_bulk() && step.bulk_jobs > 0 {
             (step.bulk_jobs, step.api_calls) = (step.bulk_jobs - 1, step.api_calls - CALLS_A_JOB);
         }
         step
     }
 
-    fn cost_of_rows(&self, activity: Activity, what: &str, volume: Volume) -> StepForecast {
-        let (reading, rows) = (&self.source.reading, volume.rows());
-        let pages = |size: u64| rows.map_or(1, |rows| rows.div_ceil(size));
+    pub(super) fn cost_of_rows(
+        &self,
+        activity: Activity,
+        what: &str,
+        volume: Volume,
+        selected: &Projection,
+    ) -> StepForecast {
+        let (reading, rows) = (&self.source.reading, volume.estimate());
+        let restrictions = self.source.learned.get();
+        let api = if restrictions.no_bulk {
+            Api::Rest
+        } else {
+            self.settings.api
+        };
+        let pages = |size: u64| rows.map_or(1, |rows| rows.div_ceil(size).max(1));
         let chunks = |usual: u32| pages(reading.chunk_size.unwrap_or(usual).into());
         let page_size = match activity {
             Activity::Load => reading.initial_page.map(u64::from),
@@ -96,37 +148,32 @@ impl Plan {
             _ => None,
         };
         let bulk_pages = pages(page_size.unwrap_or(BULK_PAGE_ROWS));
-        let selected = match activity {
-            Activity::Load | Activity::Changes => self.source.whole.clone(),
-            _ => self.source.whole.keys(),
-        };
-        let most = rest_page_rows(&selected);
+        let most = rest_page_rows(selected);
         let is_cut = activity == Activity::Load
             && reading.split == Split::Id
             && chunks(ROWS_AN_ID_SLICE) > 1;
-        let (how, api_calls, bulk_jobs) =
-            match Route::choose(self.settings.api, volume, &self.source, &selected) {
-                Route::None => ("", 0, 0),
-                Route::Rest => (
-                    " by REST",
-                    pages(page_size.map_or(most, |size| size.clamp(200, most))),
-                    0,
-                ),
-                Route::Parents => (" by parent", 2, 0),
-                // Each chunk's files are listed, then read.
-                Route::Bulk if self.settings.api == Api::Bulk1 => {
-                    (" by Bulk 1.0", CALLS_A_JOB + 2 * chunks(ROWS_A_CHUNK), 1)
-                }
-                Route::Bulk if is_cut => {
-                    let jobs = 1 + chunks(ROWS_AN_ID_SLICE);
-                    (" by Bulk", jobs * (CALLS_A_JOB + 1) + bulk_pages, jobs)
-                }
-                Route::Bulk => (
-                    " by Bulk",
-                    CALLS_A_JOB + bulk_pages + bulk_pages.div_ceil(LINKS_A_CALL),
-                    1,
-                ),
-            };
+        let (how, api_calls, bulk_jobs) = match Route::choose(api, volume, &self.source, selected) {
+            Route::None => ("", 0, 0),
+            Route::Rest => (
+                " by REST",
+                pages(page_size.map_or(most, |size| size.clamp(200, most))),
+                0,
+            ),
+            Route::Parents => (" by parent", self.checkpoint.calls_by_parent.max(2), 0),
+            // Each chunk's files are listed, then read.
+            Route::Bulk if self.settings.api == Api::Bulk1 => {
+                (" by Bulk 1.0", CALLS_A_JOB + 2 * chunks(ROWS_A_CHUNK), 1)
+            }
+            Route::Bulk if is_cut => {
+                let jobs = 1 + chunks(ROWS_AN_ID_SLICE);
+                (" by Bulk", jobs * (CALLS_A_JOB + 1) + bulk_pages, jobs)
+            }
+            Route::Bulk => (
+                " by Bulk",
+                CALLS_A_JOB + bulk_pages + bulk_pages.div_ceil(LINKS_A_CALL),
+                1,
+            ),
+        };
         let has_files = matches!(activity, Activity::Load | Activity::Changes);
         let files = rows.filter(|_| has_files).unwrap_or(0) * self.source.bodies.len() as u64;
         StepForecast {

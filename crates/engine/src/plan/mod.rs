@@ -1,54 +1,50 @@
 //! What a pass must do for one object. Planning does no I/O: `plan` prints it and `sync` runs it.
 
+mod changes;
+mod cost;
 mod delete_log;
+mod draft;
 mod forecast;
 mod sweep;
 
-use chrono::{DateTime, TimeDelta};
-use downpour_salesforce::{DeleteWindow, Describe, Query, RecordId};
+use std::sync::Arc;
+
+use downpour_salesforce::{Describe, Query, RecordId};
 
 pub(crate) use delete_log::LogAnswer;
+pub(crate) use draft::{COUNT_LIMIT, Draft, Probe};
 pub(crate) use sweep::Sweep;
 
 use crate::checkpoint::{Checkpoint, Owed};
-use crate::fetch::{self, Prefetch, Purpose, Read, Route, Span, Volume};
-use crate::ledger::{Ledger, Place};
-use crate::schema::{Evolution, IS_ARCHIVED, Shape, Source, evolve};
-use crate::watermark::{Covered, OrgTime, Watermark, delete_window};
-use crate::{Deletes, Depth, FindChanges, Mode, ObjectSettings, Result, Split};
+use crate::fetch::{Prefetch, Purpose, Read, Route, Span, Volume};
+use crate::schema::{Evolution, Shape, Source};
+use crate::watermark::{Covered, OrgTime, Watermark};
+use crate::{Api, Deletes, Depth, Mode, ObjectSettings, Period, Projection, Result, Split};
+
+/// An object that must be read whole is read so only once in each `refresh` if it has more rows than
+/// this, or if reading it by parent takes more calls.
+const MOST_ROWS_IN_EVERY_PASS: u64 = 10_000;
+const MOST_CALLS_IN_EVERY_PASS: u64 = 50;
 
 /// What the org says at the start of a pass.
 pub(crate) struct Facts {
     pub began: OrgTime,
     pub covered: Covered,
     /// `None` for an object that has no delete log.
-    pub log: Option<LogAnswer>,
+    pub log: Option<Arc<LogAnswer>>,
     pub news: News,
     /// What `verify --repair` asks for.
     pub repair: Option<Depth>,
+    pub blind_spots: Vec<String>,
 }
 
+/// The answer to a [`Probe`].
 pub(crate) enum News {
-    /// By [`Draft::count_query`].
     Counted(Volume),
-    /// By getUpdated, in [`Draft::update_window`].
-    Listed(Vec<RecordId>),
-}
-
-/// getUpdated reaches back 30 days; this leaves a margin.
-const UPDATES_REACH: TimeDelta = TimeDelta::days(29);
-
-/// The half of a plan that follows from the fields alone. It says what to count.
-pub(crate) struct Draft {
-    org_id: String,
-    describe: Describe,
-    settings: ObjectSettings,
-    source: Source,
-    evolution: Evolution,
-    saved: Option<Checkpoint>,
-    abandoned: Option<Read>,
-    stored_rows: u64,
-    is_disturbed: bool,
+    /// By getUpdated, from this time on.
+    Listed(OrgTime, Vec<RecordId>),
+    /// The object's own read will find out.
+    Unknown,
 }
 
 pub(crate) struct Plan {
@@ -68,171 +64,78 @@ pub(crate) struct Plan {
     /// Where the next pass starts, if this one succeeds.
     pub watermark: Watermark,
     pub notices: Vec<String>,
-    volume: Volume,
+    pub blind_spots: Vec<String>,
+    pub is_first_pass: bool,
+    /// Reading its changes costs too much for every pass, and this pass does not.
+    pub is_put_off: bool,
+    /// The steps go back all the way to the last pass's watermark.
+    pub lists_all: bool,
+    /// The delete log has answered, and lists every delete of such an object.
+    pub trusts_log: bool,
     stored_rows: u64,
-    is_first_pass: bool,
     /// Changes cannot be asked for, so every row is read.
-    reads_all: bool,
+    pub reads_all: bool,
+    /// getUpdated can tell whether it has changed.
+    has_updates: bool,
+    /// It has an added column that does.
+    reads_clock: bool,
+    /// A value that differs from the org's under the same stamp has changed in the org.
+    is_trusted: bool,
 }
 
 #[derive(Debug)]
 pub(crate) enum Step {
     /// The read in the checkpoint: a first load, or whatever an earlier pass left unfinished.
     Finish,
+    /// Lists rows that have been read before by Id and stamp, to find late commits among them.
+    Overlap(Read),
     Changes(Read),
     /// Changed rows that the org has listed.
     Listed(Vec<RecordId>),
     /// Lists the rows that changed, to find those that no longer match `where`.
     Departures(Read),
-    /// Ids that the delete log lists. Each is only a hint, as the row may have been restored.
-    Deletes(Vec<RecordId>),
+    /// The Ids that the delete log lists. Each is only a hint, as the row may have been restored.
+    Deletes(Arc<LogAnswer>),
 }
 
 impl Draft {
-    pub fn new(
-        org_id: &str,
-        ledger: &Ledger,
-        describe: Describe,
-        settings: ObjectSettings,
-    ) -> Result<Self> {
-        let (saved, stored) = (ledger.checkpoint(), ledger.table.stored());
-        let own = saved.filter(|saved| saved.org_id == org_id);
-        let (saved, mut evolution) = match (saved, stored) {
-            (Some(saved), Some(stored)) => (
-                Some(saved),
-                evolve(&saved.shape, &stored.schema, &describe, &settings)?,
-            ),
-            // With no row stored, saved progress is worth keeping only if nothing has changed.
-            _ => {
-                let shape = Shape::of(&describe, &settings)?;
-                let is_current =
-                    |saved: &&Checkpoint| saved.object == describe.name && saved.shape == shape;
-                (own.filter(is_current), Evolution::none(shape))
-            }
-        };
-        if let Some(stored) = stored {
-            let is_repartitioned = ledger.place == Place::Visible
-                && stored.partition_by != evolution.shape.partition_by(&settings)?;
-            // The org cannot put an added column right, but computing it again does.
-            evolution.rewrite |=
-                is_repartitioned || (stored.disturbed && !evolution.shape.added.is_empty());
-        }
-        Ok(Self {
-            org_id: org_id.into(),
-            source: Source::new(&describe, &evolution.shape, &settings)?,
-            saved: saved.cloned(),
-            abandoned: own
-                .filter(|_| saved.is_none())
-                .and_then(|own| own.read.clone()),
-            stored_rows: stored.map_or(0, |stored| stored.rows),
-            is_disturbed: stored.is_some_and(|stored| stored.disturbed),
-            describe,
-            settings,
-            evolution,
-        })
-    }
-
-    /// The checkpoint, if changes can be asked for by their stamps.
-    fn followed(&self) -> Option<&Checkpoint> {
-        self.saved
-            .as_ref()
-            .filter(|_| self.source.has_cursor() && self.settings.mode != Mode::Replace)
-    }
-
-    /// The rows whose number decides what this pass does.
-    fn span(&self) -> Span {
-        let lookback = self.settings.lookback;
-        match self.followed() {
-            None if self.saved.is_none() => Span::load(&self.source),
-            None => Span::everything(),
-            // Departures are owed for as long as deletes are.
-            Some(saved) if self.source.scope.filter.is_some() => Span::departures(
-                &self.source,
-                saved
-                    .changes
-                    .start(lookback)
-                    .min(saved.deletes.start(lookback)),
-            ),
-            Some(saved) => Span::changes(&self.source, saved.changes.start(lookback)),
-        }
-    }
-
-    pub fn count_query(&self) -> Query {
-        self.span()
-            .query(&self.source, &self.source.whole.id_only())
-    }
-
-    /// It ends a minute ahead, so that the org's dropping of seconds leaves nothing for later.
-    pub fn update_window(&self, began: OrgTime) -> Option<DeleteWindow> {
-        // getUpdated leaves out archived rows, and with them any edit made before the archiving.
-        let is_wanted = self.settings.reading.changes == FindChanges::Updated
-            && self.describe.replicateable
-            && self.describe.field(IS_ARCHIVED).is_none();
-        let saved = self.followed().filter(|_| is_wanted)?;
-        let start = saved
-            .changes
-            .start(self.settings.lookback)
-            .min(saved.deletes.start(self.settings.lookback));
-        (began - start < UPDATES_REACH).then(|| {
-            delete_window(
-                &self.source.object,
-                Some(start),
-                began + TimeDelta::minutes(1),
-            )
-        })
-    }
-
     pub fn plan(self, facts: Facts) -> Result<Plan> {
-        let volume = match &facts.news {
-            News::Counted(volume) => *volume,
-            News::Listed(ids) => Volume::Rows(ids.len() as u64),
-        };
-        if volume == Volume::NeedsFilter {
-            fetch::parent_of(&self.source)?;
-        }
-        let changes_start = self
-            .followed()
-            .map(|saved| saved.changes.start(self.settings.lookback));
         let previous = self.saved.as_ref().map(|saved| saved.changes);
         let watermark =
             Watermark::new(facts.began, facts.covered, self.settings.lookback, previous);
-        let read = Read::new(self.span(), Some(volume));
-        let is_first_pass = self.saved.is_none();
-        let checkpoint = self.saved.unwrap_or_else(|| Checkpoint {
-            org_id: self.org_id,
-            object: self.source.object.clone(),
-            shape: self.evolution.shape.clone(),
-            complete_to: None,
-            read: Some(read.clone()),
-            changes: watermark,
-            deletes: watermark,
-            refreshed_at: facts.began,
-            reconciled_at: facts.began,
-            owed: Owed::default(),
-            sweep: None,
-            reload: None,
-            committed_at: facts.began,
-            synced_at: DateTime::UNIX_EPOCH,
-            removed_at: DateTime::UNIX_EPOCH,
-            rewritten_at: DateTime::UNIX_EPOCH,
-            fresh_at: DateTime::UNIX_EPOCH,
-            has_history: false,
-            batches: Vec::new(),
-            schema_changes: Vec::new(),
+        let is_first_pass = self.is_first_pass();
+        let volume = match facts.news {
+            News::Counted(volume) => Some(volume),
+            _ => None,
+        };
+        let changes = self.changes(facts.news, facts.log.as_deref(), watermark);
+        let has_updates = self.has_updates() && self.updates_are_changes();
+        let checkpoint = self.saved.unwrap_or_else(|| {
+            let (object, shape) = (self.source.object.clone(), self.evolution.shape.clone());
+            Checkpoint {
+                read: Some(Read::new(Span::load(&self.source), volume)),
+                api: Some(self.settings.api),
+                ..Checkpoint::new(self.org_id, object, shape, watermark)
+            }
         });
-        let cannot_follow = changes_start.is_none() || volume == Volume::Refused;
         let mut plan = Plan {
             describe: self.describe,
             settings: self.settings,
             source: self.source,
             rewrite: None,
             concealed: Vec::new(),
-            abandoned: Vec::from_iter(self.abandoned),
+            abandoned: self.abandoned,
             steps: Vec::new(),
             notices: Vec::new(),
-            volume,
+            blind_spots: facts.blind_spots,
+            is_put_off: false,
+            lists_all: changes.as_ref().is_none_or(|changes| changes.lists_all),
+            trusts_log: false,
             stored_rows: self.stored_rows,
-            reads_all: cannot_follow && !is_first_pass,
+            reads_all: changes.is_none() && !is_first_pass,
+            reads_clock: self.reads_clock,
+            is_trusted: true,
+            has_updates,
             checkpoint,
             watermark,
             is_first_pass,
@@ -244,47 +147,51 @@ impl Draft {
         plan.checkpoint.has_history |= plan.settings.history;
         let was_owed = std::mem::take(&mut plan.checkpoint.owed);
         let fields_before = plan.checkpoint.shape.fields.clone();
-        plan.checkpoint.owed.reconcile = facts.repair.is_some();
-        plan.checkpoint.owed.repair = facts.repair == Some(Depth::Values);
         plan.follow(self.evolution);
-        if volume == Volume::Refused {
-            plan.give_up_filtered_read();
-        }
-        if self.is_disturbed {
+        if let Some(why) = self.distrust {
             plan.checkpoint.owed.repair = true;
-            plan.notices.push(
-                "someone else changed the table; all values are compared with the org".into(),
-            );
+            plan.notices
+                .push(format!("{why}; all values are compared with the org"));
         }
+        plan.is_trusted = !plan.checkpoint.owed.repair && !was_owed.repair;
+        plan.checkpoint.owed.reconcile |= facts.repair.is_some();
+        plan.checkpoint.owed.repair |= facts.repair == Some(Depth::Values);
+        plan.put_off_if_costly(was_owed == Owed::default());
         if plan.checkpoint.read.is_some() {
             plan.steps.push(Step::Finish);
         }
-        if let Some(start) = changes_start.filter(|_| !plan.reads_all) {
-            match facts.news {
-                News::Listed(ids) => plan.take_listed(ids, facts.log.as_ref()),
-                News::Counted(Volume::Rows(0)) => {}
-                News::Counted(_) if read.span.purpose == Purpose::Changes => {
-                    plan.steps.push(Step::Changes(read))
-                }
-                News::Counted(_) => {
-                    let matching = Read::new(Span::changes(&plan.source, start), None);
-                    plan.steps
-                        .extend([Step::Changes(matching), Step::Departures(read)]);
-                }
-            }
+        if let Some(changes) = changes.filter(|_| !plan.is_put_off) {
+            plan.steps.extend(changes.steps);
         }
         if !is_first_pass {
             plan.take_log(facts.log)?;
         }
-        // A sweep that began before a new debt, or under other fields, cannot pay it.
+        // A saved comparison goes on only if it covers today's fields, and all that is now asked for.
+        // Otherwise the rows that it has passed were never checked for that.
         let checkpoint = &mut plan.checkpoint;
         let is_outdated =
             checkpoint.owed != Owed::default() || checkpoint.shape.fields != fields_before;
-        let outdated = checkpoint.sweep.take_if(|_| is_outdated);
+        let outdated = checkpoint
+            .sweep
+            .take_if(|(sweep, _)| is_outdated || (sweep.is_periodic && plan.reads_all));
         plan.abandoned.extend(outdated.map(|(sweep, _)| sweep.read));
         checkpoint.owed.add(was_owed);
         Ok(plan)
     }
+}
+
+/// Whether every pass would have to read too much of the table for it to be read in every pass.
+pub(crate) fn is_costly(
+    source: &Source,
+    settings: &ObjectSettings,
+    saved: &Checkpoint,
+    rows: u64,
+) -> bool {
+    let is_large = match source.learned.get().by_parent {
+        Some(_) => saved.calls_by_parent > MOST_CALLS_IN_EVERY_PASS,
+        None => !source.filters_by_time() && rows > MOST_ROWS_IN_EVERY_PASS,
+    };
+    is_large && settings.mode != Mode::Replace && settings.refresh != Period::Never
 }
 
 impl Plan {
@@ -292,17 +199,26 @@ impl Plan {
         self.watermark.began
     }
 
-    /// getUpdated leaves out a row that was made and deleted since the last pass; the log has it.
-    fn take_listed(&mut self, mut ids: Vec<RecordId>, log: Option<&LogAnswer>) {
-        if let Some(Ok(log)) = log
-            .map(|answer| &answer.log)
-            .filter(|_| self.settings.deletes == Deletes::Mark)
-        {
-            ids.extend(log.deleted.iter().map(|deletion| deletion.id));
+    fn is_costly(&self, rows: u64) -> bool {
+        is_costly(&self.source, &self.settings, &self.checkpoint, rows)
+    }
+
+    fn put_off_if_costly(&mut self, was_settled: bool) {
+        if !self.is_costly(self.stored_rows) {
+            return;
         }
-        if !ids.is_empty() {
-            self.steps.push(Step::Listed(ids));
-        }
+        let checkpoint = &self.checkpoint;
+        self.is_put_off = was_settled
+            && checkpoint.owed == Owed::default()
+            && checkpoint.read.is_none()
+            && checkpoint
+                .complete_to
+                .is_some_and(|last| !self.is_due(self.settings.refresh, last));
+        self.reads_all &= !self.is_put_off;
+        self.notices.push(
+            "it is large and its changes cannot be asked for, so it is read whole once in each `refresh`"
+                .into(),
+        );
     }
 
     fn follow(&mut self, evolution: Evolution) {
@@ -331,16 +247,20 @@ impl Plan {
         self.notices.extend(evolution.notices);
     }
 
-    /// A saved read of changes has the filter that the org refuses, so it could never end.
-    fn give_up_filtered_read(&mut self) {
-        let checkpoint = &mut self.checkpoint;
-        if let Some(read) = checkpoint
-            .read
-            .take_if(|read| read.span.purpose != Purpose::Load)
-        {
-            self.abandoned.push(read);
-            checkpoint.owed.repair = true;
-        }
+    /// The reads that the survey has left to be counted, since that may take long.
+    pub fn uncounted(&mut self) -> impl Iterator<Item = &mut Read> {
+        let of_steps = self.steps.iter_mut().filter_map(|step| match step {
+            Step::Changes(read) | Step::Departures(read) => Some(read),
+            _ => None,
+        });
+        let reads = self.checkpoint.read.iter_mut().chain(of_steps);
+        reads.filter(|read| {
+            let is_unknown = match read.volume {
+                Some(volume) => volume == Volume::About(COUNT_LIMIT),
+                None => read.span.purpose == Purpose::Load,
+            };
+            is_unknown && read.is_untouched()
+        })
     }
 
     /// How many rows a new table will get. `None` for more than the org can count.
@@ -351,28 +271,64 @@ impl Plan {
         }
     }
 
-    /// The plan's first query, if it is small enough to share an API call with other objects'.
-    pub fn small_query(&self) -> Option<Query> {
-        let read = match self.steps.first()? {
-            Step::Finish
-                if self.is_first_pass
-                    && matches!(self.settings.reading.split, Split::Auto | Split::None) =>
-            {
-                self.checkpoint.read.as_ref()?
+    /// The first query of a read that is small enough to share an API call with other objects'.
+    fn small_query(
+        &self,
+        span: &Span,
+        volume: Option<Volume>,
+        selected: &Projection,
+    ) -> Option<Query> {
+        let (source, volume) = (&self.source, volume?);
+        let is_small = volume == Volume::Uncounted || volume.estimate()? <= Prefetch::MOST_ROWS;
+        let is_shared = is_small
+            && Route::choose(self.settings.api, volume, source, selected) == Route::Rest
+            && source.fits_one_query(selected)
+            && !source.learned.get().is_slow;
+        is_shared.then(|| span.rest_query(source, selected))
+    }
+
+    fn small_query_of(&self, step: &Step) -> Option<Query> {
+        let whole = &self.source.whole;
+        let is_one_slice = matches!(self.settings.reading.split, Split::Auto | Split::None);
+        let (read, selected) = match step {
+            Step::Finish if self.is_first_pass && is_one_slice => {
+                (self.checkpoint.read.as_ref()?, whole.clone())
             }
-            Step::Changes(read) if read.volume.is_some() => read,
+            Step::Overlap(read) => (read, whole.keys()),
+            Step::Changes(read) => (read, whole.clone()),
             _ => return None,
         };
-        let is_rest = Route::choose(
-            self.settings.api,
-            self.volume,
-            &self.source,
-            &self.source.whole,
-        ) == Route::Rest;
-        let is_small = self
-            .volume
-            .rows()
-            .is_some_and(|rows| rows <= Prefetch::MOST_ROWS);
-        (is_rest && is_small).then(|| read.span.rest_query(&self.source, &self.source.whole))
+        self.small_query(&read.span, read.volume, &selected)
+    }
+
+    fn small_query_of_sweep(&self, sweep: &Sweep) -> Option<Query> {
+        let volume = self
+            .is_counted_by_first_page()
+            .then_some(Volume::About(self.stored_rows));
+        self.small_query(&sweep.read.span, volume, &sweep.projection(&self.source))
+    }
+
+    /// A comparison of the table is likely to go by REST, whose first page has the count.
+    pub fn is_counted_by_first_page(&self) -> bool {
+        let (source, volume) = (&self.source, Volume::About(self.stored_rows));
+        matches!(self.settings.api, Api::Auto | Api::Rest)
+            && Route::choose(Api::Auto, volume, source, &source.whole.keys()) == Route::Rest
+            && source.fits_one_query(&source.whole)
+    }
+
+    /// The queries that can be sent early with other objects'. Any other read makes the rest of them
+    /// too old to use.
+    pub fn small_queries(&self) -> Vec<Query> {
+        let steps = self.steps.iter();
+        let mut queries = Vec::from_iter(steps.map_while(|step| self.small_query_of(step)));
+        let checkpoint = &self.checkpoint;
+        if queries.len() == self.steps.len()
+            && checkpoint.sweep.is_none()
+            && checkpoint.guard.is_none()
+        {
+            let sweep = self.sweep(checkpoint);
+            queries.extend(sweep.and_then(|sweep| self.small_query_of_sweep(&sweep)));
+        }
+        queries
     }
 }

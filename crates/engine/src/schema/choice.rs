@@ -170,6 +170,12 @@ fn origin(
     }
 }
 
+/// The object's fields that can show a change, best first.
+pub(super) fn usual_cursors(describe: &Describe) -> impl Iterator<Item = &Field> {
+    let fields = CURSORS.into_iter().filter_map(|name| describe.field(name));
+    fields.filter(|field| field.filterable && field.kind == FieldKind::DateTime)
+}
+
 /// The user's cursor fields, or else the best one that `is_available`.
 pub(super) fn cursor<'a>(
     describe: &'a Describe,
@@ -178,14 +184,8 @@ pub(super) fn cursor<'a>(
 ) -> Result<Vec<&'a Field>> {
     let named = &settings.reading.cursor;
     if named.is_empty() {
-        let usual = CURSORS
-            .into_iter()
-            .filter(|name| is_available(name))
-            .filter_map(|name| describe.field(name));
-        return Ok(usual
-            .filter(|field| field.filterable && field.kind == FieldKind::DateTime)
-            .take(1)
-            .collect());
+        let usual = usual_cursors(describe).filter(|field| is_available(field.name.as_str()));
+        return Ok(usual.take(1).collect());
     }
     let refuse = |name: &str, why: &str| {
         let hint = "choose date or date-time fields of one type that SOQL can filter by";

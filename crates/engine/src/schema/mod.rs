@@ -1,18 +1,22 @@
 //! From an object's describe to a table's columns, and from one pass's columns to the next's.
 
+mod absence;
 mod choice;
 mod drift;
 mod names;
 mod shape;
 mod shaper;
 mod source;
+mod unstamped;
 
+pub(crate) use absence::logs_every_delete;
 pub(crate) use choice::{Choice, choose};
 pub(crate) use drift::{Evolution, evolve};
 pub(crate) use names::{Unmatched, unmatched};
 pub(crate) use shape::{Shape, StoredField};
 pub(crate) use shaper::{Shaper, Values, instants};
 pub(crate) use source::Source;
+pub(crate) use unstamped::is_computed;
 
 pub use downpour_destination::SYNCED_AT_COLUMN;
 

@@ -142,6 +142,10 @@ impl Shaper {
         })
     }
 
+    pub fn reads_clock(&self) -> bool {
+        self.programs.iter().any(|computed| computed.is_volatile)
+    }
+
     pub fn is_volatile(&self, name: &str) -> bool {
         self.programs
             .iter()

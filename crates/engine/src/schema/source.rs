@@ -1,20 +1,21 @@
 //! How an object is read in one pass: which fields, which rows, and what the org allows.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chrono::{DurationRound, TimeDelta};
 use downpour_destination::{Column, ColumnType, ID_COLUMN};
 use downpour_salesforce::{
-    Condition, Describe, Field, FieldKind, FieldName, Literal, ObjectName, Op,
+    Condition, Describe, Field, FieldKind, FieldName, Literal, ObjectName, Op, RecordId,
 };
 
-use super::choice::{column_type, is_flag};
+use super::choice::{column_type, is_flag, usual_cursors};
 use super::shape::StoredField;
-use super::{IS_ARCHIVED, Shape};
+use super::{IS_ARCHIVED, Shape, absence, unstamped};
 use crate::decode::{Changes, HashKey, Role, SourceField};
-use crate::fetch::parent_link;
+use crate::fetch::{ByParent, Learned, parent_link};
 use crate::watermark::OrgTime;
-use crate::{Error, ObjectSettings, Projection, Reading, Result, Scope, Split};
+use crate::{Absent, Error, ObjectSettings, Projection, Reading, Result, Scope, Split};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
@@ -30,14 +31,40 @@ pub(crate) struct Source {
     chunk_field: FieldName,
     /// For an object that the org may give only by parent.
     pub parent_link: Option<(FieldName, ObjectName)>,
-    /// Rows can be sorted and filtered by Id, so a query can go on from the last one.
-    pub pages_by_id: bool,
+    pub is_retrieveable: bool,
+    /// Below every Id of the object.
+    pub least_id: RecordId,
+    /// What to filter by, best first, if the org refuses to filter by the cursor.
+    stand_ins: Vec<FieldName>,
+    pub learned: Learned,
+    /// Its count was among those of a shared call that took too long.
+    pub may_be_slow: bool,
+    /// Never [`Absent::Auto`].
+    pub absent: Absent,
     /// CSV cannot carry nested values.
     pub fits_csv: bool,
 }
 
 impl Source {
+    /// Of an object that nothing has been learned of.
     pub fn new(describe: &Describe, shape: &Shape, settings: &ObjectSettings) -> Result<Self> {
+        Self::knowing(
+            describe,
+            shape,
+            settings,
+            Learned::default(),
+            &BTreeSet::new(),
+        )
+    }
+
+    /// `caught` are the columns that the audit has seen change with no stamp.
+    pub fn knowing(
+        describe: &Describe,
+        shape: &Shape,
+        settings: &ObjectSettings,
+        learned: Learned,
+        caught: &BTreeSet<String>,
+    ) -> Result<Self> {
         let stamp_shows_edits = shape.cursor.iter().any(|name| name == "SystemModstamp")
             || (is_insert_only(describe) && settings.reading.cursor.is_empty());
         let source_field = |field: &Field| {
@@ -62,10 +89,13 @@ impl Source {
                     .unwrap_or_default(),
                 untyped: field.kind == FieldKind::AnyType,
                 changes: stored.map_or(Changes::WithStamp, |stored| {
-                    changes(field, stored, stamp_shows_edits, settings)
+                    let is_unstamped = !stamp_shows_edits || caught.contains(&column.name);
+                    changes(describe, field, stored, is_unstamped, settings)
                 }),
                 is_stored: stored.is_some(),
                 is_nillable: field.nillable,
+                is_filterable: field.filterable,
+                is_sortable: field.sortable,
                 is_long_text: field.kind == FieldKind::TextArea && field.length > 255,
                 column,
                 natural,
@@ -76,10 +106,23 @@ impl Source {
             fields.partition(|field| field.natural == ColumnType::Binary);
         let id = describe.field(ID_COLUMN).expect("every shape has an Id");
         let mut reading = settings.reading.clone();
+        let stand_ins = usual_cursors(describe)
+            .filter(|field| {
+                reading.cursor.is_empty()
+                    && !shape.cursor.iter().any(|it| it == field.name.as_str())
+            })
+            .map(|field| field.name.clone());
+        let prefix = describe.key_prefix.as_deref().unwrap_or("000");
         let source = Self {
             object: describe.name.clone(),
             parent_link: parent_link(describe),
-            pages_by_id: id.sortable && id.filterable,
+            is_retrieveable: describe.retrieveable,
+            least_id: RecordId::parse(&format!("{prefix:0<15}"))
+                .or_else(|_| RecordId::parse(&"0".repeat(15)))?,
+            stand_ins: stand_ins.collect(),
+            learned,
+            may_be_slow: false,
+            absent: absence::policy(describe, settings.absent),
             fits_csv: fields.iter().all(|field| field.natural != ColumnType::Json),
             whole: Projection::new(fields, settings.shaping.hash_key.as_ref().map(HashKey::new)),
             bodies,
@@ -102,8 +145,7 @@ impl Source {
     }
 
     fn ensure_cursor_where_needed(&self) -> Result<()> {
-        let is_bounded = self.scope.start.is_some() || self.scope.end.is_some();
-        if self.has_cursor() || !(is_bounded || self.reading.split == Split::Month) {
+        if self.has_cursor() || !(self.is_bounded_in_time() || self.reading.split == Split::Month) {
             return Ok(());
         }
         Err(Error::config(
@@ -123,7 +165,55 @@ impl Source {
         !self.whole.stamps.is_empty()
     }
 
-    fn is_dated_by_day(&self) -> bool {
+    pub fn is_bounded_in_time(&self) -> bool {
+        self.scope.start.is_some() || self.scope.end.is_some()
+    }
+
+    /// Rows can be sorted and filtered by Id, so a query can go on from the last one.
+    pub fn pages_by_id(&self) -> bool {
+        let (id, restrictions) = (&self.whole.fields[self.whole.id], self.learned.get());
+        id.is_sortable && id.is_filterable && !restrictions.no_paging
+    }
+
+    /// Rows can be asked for by a list of Ids.
+    pub fn looks_up_ids(&self) -> bool {
+        let restrictions = self.learned.get();
+        self.whole.fields[self.whole.id].is_filterable
+            && self.is_retrieveable
+            && !restrictions.no_lookup
+            && restrictions.by_parent != Some(ByParent::One)
+    }
+
+    pub fn fits_one_query(&self, projection: &Projection) -> bool {
+        let most = self.learned.get().most_fields;
+        most.is_none_or(|most| projection.fields.len() <= most)
+    }
+
+    /// The fields that a filter on time names, and whether each may be null: the cursor, or else
+    /// the best stand-in that the org allows.
+    pub fn time_fields(&self) -> Vec<(FieldName, bool)> {
+        let refused = self.learned.get().unfilterable;
+        let is_allowed = |name: &FieldName| !refused.contains(name.as_str());
+        if self.is_bounded_in_time() || self.whole.cursors().all(|field| is_allowed(&field.name)) {
+            let is_users = !self.reading.cursor.is_empty();
+            let named = |field: &SourceField| (field.name.clone(), field.is_nillable && is_users);
+            return self.whole.cursors().map(named).collect();
+        }
+        let stand_in = self.stand_ins.iter().find(|name| is_allowed(name));
+        Vec::from_iter(stand_in.map(|name| (name.clone(), false)))
+    }
+
+    pub fn filters_by_time(&self) -> bool {
+        !self.time_fields().is_empty()
+    }
+
+    /// A filter on time finds every row whose stamp has moved.
+    pub fn filters_by_cursor(&self) -> bool {
+        let cursors = self.whole.cursors().map(|field| &field.name);
+        self.has_cursor() && self.time_fields().iter().map(|(name, _)| name).eq(cursors)
+    }
+
+    pub fn is_dated_by_day(&self) -> bool {
         self.whole
             .cursors()
             .any(|field| field.natural == ColumnType::Date)
@@ -155,31 +245,25 @@ impl Source {
 
     /// Rows whose stamp, the latest of their cursor fields, is `from` or later.
     pub fn stamped_from(&self, from: OrgTime) -> Option<Condition> {
-        let moved = |field: &SourceField| {
-            Condition::Compare(field.name.clone(), Op::Ge, self.literal(from))
-        };
-        self.whole
-            .cursors()
-            .map(moved)
-            .reduce(|a, b| Condition::Any(vec![a, b]))
+        let moved = |(name, _)| Condition::Compare(name, Op::Ge, self.literal(from));
+        let moved = self.time_fields().into_iter().map(moved);
+        moved.reduce(|a, b| Condition::Any(vec![a, b]))
     }
 
     /// All the others, those with no stamp included.
     pub fn stamped_before(&self, until: OrgTime) -> Option<Condition> {
-        let earlier = |field: &SourceField| {
-            let earlier = Condition::Compare(field.name.clone(), Op::Lt, self.literal(until));
-            match field.is_nillable && !self.reading.cursor.is_empty() {
+        let earlier = |(name, may_be_null): (FieldName, bool)| {
+            let earlier = Condition::Compare(name.clone(), Op::Lt, self.literal(until));
+            match may_be_null {
                 true => Condition::Any(vec![
                     earlier,
-                    Condition::Compare(field.name.clone(), Op::Eq, Literal::Null),
+                    Condition::Compare(name, Op::Eq, Literal::Null),
                 ]),
                 false => earlier,
             }
         };
-        self.whole
-            .cursors()
-            .map(earlier)
-            .reduce(|a, b| Condition::All(vec![a, b]))
+        let earlier = self.time_fields().into_iter().map(earlier);
+        earlier.reduce(|a, b| Condition::All(vec![a, b]))
     }
 
     pub fn chunk_start(&self) -> Option<Condition> {
@@ -248,9 +332,10 @@ fn is_insert_only(describe: &Describe) -> bool {
 }
 
 fn changes(
+    describe: &Describe,
     field: &Field,
     stored: &StoredField,
-    stamp_shows_edits: bool,
+    is_unstamped: bool,
     settings: &ObjectSettings,
 ) -> Changes {
     let name = field.name.as_str();
@@ -258,9 +343,11 @@ fn changes(
         .origin
         .as_ref()
         .is_some_and(|origin| origin.is_computed)
+        || unstamped::is_computed(describe.name.as_str(), name)
     {
         Changes::OnRead
-    } else if !stamp_shows_edits
+    } else if is_unstamped
+        || unstamped::changes_silently(describe, field)
         || field.calculated
         || field.kind == FieldKind::Reference
         || name == IS_ARCHIVED

@@ -93,6 +93,9 @@ pub struct ObjectSettings {
     /// More fields that change with no stamp.
     pub refresh_fields: Rules,
     pub reconcile: Period,
+    /// Every value is compared and mended once in this time.
+    pub audit: Period,
+    pub absent: Absent,
     pub drift: Drift,
     pub storage: TableOptions,
     pub partition_by: Vec<String>,
@@ -121,6 +124,8 @@ impl Default for ObjectSettings {
             refresh: daily,
             refresh_fields: Rules::default(),
             reconcile: daily,
+            audit: Period::Every(Duration::from_secs(7 * 24 * 60 * 60)),
+            absent: Absent::default(),
             drift: Drift::default(),
             storage: TableOptions::default(),
             partition_by: Vec::new(),
@@ -173,6 +178,19 @@ pub enum Deletes {
     #[default]
     Mark,
     Remove,
+}
+
+/// What to do with a row that the org no longer lists, and that no delete log has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Absent {
+    /// One of the others, by the kind of object.
+    #[default]
+    Auto,
+    /// Delete it, unless so many have gone that it looks like a lost permission.
+    Guard,
+    Delete,
+    /// It stays live: the org has aged it out.
+    Keep,
 }
 
 /// What to do when an object's fields change.

@@ -20,8 +20,10 @@ pub struct Reading {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FindChanges {
-    /// By SOQL on the cursor.
+    /// By SOQL on the cursor, once getUpdated says that there are any, where it can tell.
     #[default]
+    Auto,
+    /// By SOQL on the cursor alone.
     Query,
     /// By getUpdated and a read by Id.
     Updated,

@@ -1,8 +1,8 @@
 //! Compares tables with the org, and tells faults from what has simply changed since the last sync.
 
-mod audit;
 mod own_work;
 mod report;
+mod table;
 mod tally;
 
 use std::sync::Arc;
@@ -11,6 +11,7 @@ pub use report::{Depth, Difference, DifferenceKind, Findings, Verdict, VerifyRep
 
 pub(crate) use tally::Tally;
 
+use crate::blind_spots::Permissions;
 use crate::lanes::Lane;
 use crate::pass::{Pass, Request, Tables, Task};
 use crate::selection::{Presence, Target};
@@ -34,19 +35,35 @@ impl Engine {
             .unless_cancelled(client.describe_each(&names))
             .await?
             .into_iter();
-        let audits = targets.into_iter().map(|target| {
+        let described = |target: Target| {
             let describe = target
                 .ensure_queryable()
                 .and_then(|()| Ok(describes.next().expect("one each")?));
+            (target, describe)
+        };
+        let objects: Vec<_> = targets.into_iter().map(described).collect();
+        let mut permissions =
+            Permissions::needed_by(objects.iter().filter_map(|(target, describe)| {
+                Some((describe.as_ref().ok()?, &target.settings))
+            }));
+        let queries = permissions.queries();
+        permissions.take(self.unless_cancelled(client.query_each(&queries)).await?);
+        let tasks = objects.into_iter().map(|(target, describe)| {
+            let blind_spots = describe
+                .as_ref()
+                .map(|it| permissions.blind_spots(it, &target.settings));
+            let blind_spots = blind_spots.unwrap_or_default();
             let pass = pass.clone();
             Task {
                 lane: Lane::Heavy,
                 priority: 0,
                 api_calls: 0,
-                start: Box::new(move || Box::pin(verdict(pass, target, describe, depth))),
+                start: Box::new(move || {
+                    Box::pin(verdict(pass, target, describe, depth, blind_spots))
+                }),
             }
         });
-        let mut verdicts = pass.take_turns(audits.collect(), |_| {}).await;
+        let mut verdicts = pass.take_turns(tasks.collect(), |_| {}).await;
         verdicts.sort_by_key(|verdict| verdict.object.to_ascii_lowercase());
         if repair {
             pass.engine.repair(&mut verdicts, depth).await?;
@@ -91,19 +108,26 @@ async fn verdict(
     target: Target,
     describe: Result<downpour_salesforce::Describe>,
     depth: Depth,
+    mut blind_spots: Vec<String>,
 ) -> Verdict {
-    let mut complete_to = None;
+    let (mut complete_to, mut is_stored) = (None, false);
     let findings = async {
-        let describe = describe?;
-        let mut ledger = Tables::open(&pass.engine, &target).await?.main;
-        complete_to = ledger.committed().and_then(|saved| saved.complete_to);
-        audit::audit(&pass, &target, &describe, &mut ledger, depth).await
+        let tables = Tables::open(&pass.engine, &target).await?;
+        is_stored = tables.is_stored();
+        let mut ledger = tables.main;
+        if let Some(saved) = ledger.committed() {
+            complete_to = saved.complete_to;
+            blind_spots.extend(saved.restrictions.shortfall.map(|it| it.to_string()));
+        } else if let Some(refusal) = ledger.refusal.take() {
+            return Err(Error::Unsupported(refusal.words));
+        }
+        table::compare(&pass, &target, &describe?, &mut ledger, depth).await
     };
     let findings: Result<Findings, Error> = findings.await;
     let (outcome, problem) = match &findings {
         Ok(findings) if findings.faults() == 0 => (Outcome::Complete, None),
         Ok(findings) => (Outcome::Failed, Some(differs(findings, &target))),
-        Err(error) => (target.outcome_of(error), Some(error.problem())),
+        Err(error) => (target.outcome_of(error, is_stored), Some(error.problem())),
     };
     pass.observe(&target, Event::Ended(outcome));
     Verdict {
@@ -111,6 +135,7 @@ async fn verdict(
         table: target.table,
         findings: findings.unwrap_or_default(),
         repaired: None,
+        blind_spots,
         outcome,
         problem,
         complete_to,
@@ -129,7 +154,7 @@ fn differs(findings: &Findings, target: &Target) -> Problem {
             "the table differs from the org: {missing} missing, {extra} extra, {different} different"
         ),
         hint: format!(
-            "run `downpour verify --repair {}`; changes that move no stamp otherwise wait for `refresh` or `reconcile`",
+            "run `downpour verify --repair {}`; changes that move no stamp otherwise wait for `reconcile` or `audit`",
             target.object
         ),
     }

@@ -16,7 +16,7 @@ use crate::schema::{Shaper, Values};
 use crate::selection::Target;
 use crate::write::all_rows;
 
-pub(super) async fn audit_own_work(
+pub(super) async fn check_own_work(
     pass: &Pass,
     target: &Target,
     ledger: &mut Ledger,
@@ -25,7 +25,7 @@ pub(super) async fn audit_own_work(
     tally: &mut Tally,
 ) -> Result<()> {
     if depth == Depth::Values && !saved.shape.added.is_empty() {
-        audit_added(
+        check_added(
             ledger.table.as_ref(),
             &Shaper::new(&saved.shape, &target.settings)?,
             saved,
@@ -35,12 +35,12 @@ pub(super) async fn audit_own_work(
     }
     for form in Form::wanted(&saved.shape, &target.settings)? {
         let mut derived = Derived::open(&pass.engine, target, form, saved).await?;
-        derived.audit(ledger.table.as_mut(), tally).await?;
+        derived.check(ledger.table.as_mut(), tally).await?;
     }
     Ok(())
 }
 
-async fn audit_added(
+async fn check_added(
     table: &dyn Table,
     shaper: &Shaper,
     saved: &Checkpoint,

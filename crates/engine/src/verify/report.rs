@@ -35,6 +35,8 @@ pub struct Verdict {
     pub complete_to: Option<DateTime<Utc>>,
     #[serde(flatten)]
     pub findings: Findings,
+    /// What the org leaves out of its answers, so that the comparison cannot see it. A sentence each.
+    pub blind_spots: Vec<String>,
     /// What the repair wrote.
     pub repaired: Option<Counts>,
 }
@@ -50,8 +52,10 @@ pub struct Findings {
     pub different: u64,
     /// Not faults: rows that changed in the org since the last sync, which the next one fetches.
     pub pending: u64,
-    /// Not faults: rows that differ only in values that the org computes as it is read.
+    /// Not faults: rows that differ only in values that change with no stamp, and wait for `refresh`.
     pub stale: u64,
+    /// Not faults: rows that the org has aged out, and that `absent` keeps.
+    pub kept: u64,
     /// Fields that changed since the last sync and so were not compared.
     pub pending_fields: Vec<String>,
     /// The first faults and the first stale rows, up to 100 of each.

@@ -1,4 +1,4 @@
-//! Counts what an audit finds. A row that the org sends twice still counts once.
+//! Counts what a verification finds. A row that the org sends twice still counts once.
 
 use downpour_salesforce::RecordId;
 
@@ -16,6 +16,8 @@ pub(crate) struct Tally {
     extra: IdSet,
     different: IdSet,
     stale: IdSet,
+    /// Rows that the org has aged out.
+    pub kept: u64,
     /// Extra rows that have no Id of the org's, or repeat one.
     surplus: u64,
     faults: Vec<Difference>,
@@ -77,6 +79,7 @@ impl Tally {
             different: self.different.count()?,
             pending: self.pending.count()?,
             stale: self.stale.count()?,
+            kept: self.kept,
             examples: self.faults,
             table_rows,
             pending_fields,

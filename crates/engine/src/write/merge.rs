@@ -1,6 +1,7 @@
 //! Decides, row by row, what an incoming version does to the stored one.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::{BooleanArray, StringArray};
@@ -24,6 +25,22 @@ pub(crate) struct Trust {
     pub settled_before: Option<OrgTime>,
     /// A difference in formulas alone is written too.
     pub refreshes: bool,
+}
+
+impl Trust {
+    pub const USUAL: Self = Self {
+        is_latest: false,
+        settled_before: None,
+        refreshes: false,
+    };
+}
+
+/// Differences that no earlier pass should have left.
+#[derive(Default)]
+pub(crate) struct Mended {
+    pub rows: u64,
+    /// Those that differed under the same stamp, though they were thought to move it.
+    pub columns: BTreeSet<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -98,7 +115,11 @@ impl Writer<'_> {
         for row in newest {
             let id = rows.ids[row];
             let key = stored.by_id.get(&id);
-            match (self.decide(&rows, row, key, trust), key) {
+            let action = self.decide(&rows, row, key, trust);
+            if action == Action::Write && self.mended.is_some() {
+                self.count_mended(rows.stamp(row), []);
+            }
+            match (action, key) {
                 (Action::ReadAgain, _) => unsettled.push(id),
                 (Action::Write, None) => new.push(row),
                 (Action::Write, Some(key)) => changed.push((row, *key)),
@@ -108,13 +129,23 @@ impl Writer<'_> {
                 _ => {}
             }
         }
-        for (row, key) in self.with_other_values(&rows, alike, trust).await? {
+        for (row, key, columns) in self.with_other_values(&rows, alike, trust).await? {
             match trust.settled_before.is_some_and(|settled| {
                 key.stamp
                     .is_none_or(|stamp| stamp >= settled.timestamp_micros())
             }) {
                 true => unsettled.push(rows.ids[row]),
-                false => changed.push((row, key)),
+                false => {
+                    let fields = columns.iter().map(|&at| &rows.projection.fields[at]);
+                    let fields = fields.filter(|field| field.changes == Changes::WithStamp);
+                    let backfill = &self.checkpoint.owed.backfill;
+                    let names = fields.map(|field| field.column.name.clone());
+                    let names: Vec<_> = names.filter(|name| !backfill.contains(name)).collect();
+                    if !names.is_empty() {
+                        self.count_mended(key.stamp, names);
+                    }
+                    changed.push((row, key))
+                }
             }
         }
 
@@ -123,6 +154,15 @@ impl Writer<'_> {
         self.delete(&gone).await?;
         self.reject(std::mem::take(&mut rows.rejects)).await?;
         Ok(unsettled)
+    }
+
+    /// A version that was saved since the last pass is an ordinary change.
+    fn count_mended(&mut self, stamp: Option<i64>, columns: impl IntoIterator<Item = String>) {
+        let is_settled = stamp < Some(self.unsettled_from.timestamp_micros());
+        if let Some(mended) = self.mended.as_mut().filter(|_| is_settled) {
+            mended.rows += 1;
+            mended.columns.extend(columns);
+        }
     }
 
     /// The rows whose files must be downloaded before they are merged, since they may have changed.
@@ -172,7 +212,7 @@ impl Writer<'_> {
         rows: &Rows,
         pairs: Vec<(usize, StoredKey)>,
         trust: Trust,
-    ) -> Result<Vec<(usize, StoredKey)>> {
+    ) -> Result<Vec<(usize, StoredKey, Vec<usize>)>> {
         let projection = &rows.projection;
         let counts =
             |at: &usize| trust.refreshes || projection.fields[*at].changes != Changes::OnRead;
@@ -182,7 +222,7 @@ impl Writer<'_> {
         let pairs = pairs.into_iter().zip(differing);
         Ok(pairs
             .filter(|(_, columns)| !columns.is_empty())
-            .map(|(pair, _)| pair)
+            .map(|((row, key), columns)| (row, key, columns))
             .collect())
     }
 

@@ -1,5 +1,6 @@
 //! Getting rows into a table. Every write is a merge by Id, so that repeating one changes nothing.
 
+mod clock_columns;
 mod errors;
 mod merge;
 mod rewrite;
@@ -15,16 +16,17 @@ use downpour_salesforce::{Clock, RecordId};
 
 pub(crate) use errors::ErrorTable;
 pub use errors::error_table_name;
-pub(crate) use merge::Trust;
+pub(crate) use merge::{Mended, Trust};
 pub(crate) use rewrite::all_rows;
 use seen::Seen;
 use staged::Staged;
 
 use crate::checkpoint::Checkpoint;
+use crate::fetch::Learned;
 use crate::ledger::{Ledger, Place};
 use crate::schema::{Shaper, Source};
 use crate::watermark::{CLOCK_SLACK, OrgTime};
-use crate::{Activity, Counts, Deletes, Mode, ObjectSettings, Projection, Result};
+use crate::{Absent, Activity, Counts, Deletes, Mode, ObjectSettings, Projection, Result};
 
 /// Beyond this a commit is made even in the middle of a slice, as staged Ids are kept in memory.
 const MOST_STAGED_ROWS: usize = 200_000;
@@ -45,7 +47,13 @@ pub(crate) struct Writer<'a> {
     pub activity: Activity,
     /// The label of the slice that is being loaded.
     pub slice: Option<String>,
+    /// Counted only while it is set.
+    pub mended: Option<Mended>,
+    /// Goes into every checkpoint that is saved.
+    learned: Learned,
     shaper: Shaper,
+    /// Rows that the org no longer lists stay live.
+    keeps_absent: bool,
     /// Rows that the org no longer has are removed, not flagged.
     removes_absent: bool,
     is_cut_by_own_id: bool,
@@ -107,6 +115,9 @@ impl<'a> Writer<'a> {
             loaded: (ledger.rows() == 0).then(|| Seen::new(expected_rows)),
             activity: Activity::Changes,
             slice: None,
+            mended: None,
+            learned: source.learned.clone(),
+            keeps_absent: source.absent == Absent::Keep,
             removes_absent: settings.mode == Mode::Replace || settings.deletes == Deletes::Remove,
             is_cut_by_own_id: settings.reading.chunk_parent.is_none(),
             whole: source.whole.clone(),
@@ -157,6 +168,7 @@ impl<'a> Writer<'a> {
             return Ok(true);
         }
         self.flush_errors().await?;
+        self.checkpoint.restrictions = self.learned.dated(self.desk.began);
         self.ledger.advance(&self.checkpoint).await?;
         Ok(false)
     }
@@ -185,6 +197,7 @@ impl<'a> Writer<'a> {
                 .log_batch(self.activity, self.slice.clone(), counts);
         }
         self.checkpoint.committed_at = self.desk.began;
+        self.checkpoint.restrictions = self.learned.dated(self.desk.began);
         self.ledger.commit(&self.checkpoint).await?;
         self.desk.committed += counts;
         self.staged.clear();

@@ -126,7 +126,10 @@ impl Writer<'_> {
     /// load leaves out. Only under a new scope, which explains them, do absences count as deletes.
     pub async fn carry_over(&mut self, stored: &Values, from: &Shape) -> Result<bool> {
         let scope = self.checkpoint.shape.scope.clone();
-        let is_undecided = scope == from.scope || scope.end.is_some() || !scope.include_deleted;
+        let is_undecided = scope == from.scope
+            || scope.end.is_some()
+            || !scope.include_deleted
+            || self.keeps_absent;
         let (was_deleted, ids) = (
             deleted_flags(stored),
             stored.0[ID_COLUMN].as_string::<i32>(),

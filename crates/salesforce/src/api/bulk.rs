@@ -137,37 +137,40 @@ impl Client {
         let (mut progress, mut progressed) = (None, began);
         loop {
             sleep(poll_interval(began.elapsed())).await;
-            let seen = match job.api {
-                JobApi::V2 => self.job(job).await?,
-                JobApi::V1 { .. } => self.poll_v1(job, progressed.elapsed()).await?,
-            };
-            let (kind, fate) = match seen.state {
-                JobState::Complete => return Ok(seen),
-                JobState::Failed => {
-                    let reason = seen.error.as_deref().unwrap_or("the org gave no reason");
-                    let kind = match job.api {
-                        JobApi::V2 => kind_of_job_failure(reason),
-                        JobApi::V1 { .. } => kind_of_batch_failure(reason),
-                    };
-                    (kind, format!("failed: {reason}"))
-                }
-                JobState::Aborted => (ErrorKind::JobFailed, "was aborted".to_owned()),
-                state if progress != Some((state, seen.rows)) => {
-                    (progress, progressed) = (Some((state, seen.rows)), Instant::now());
-                    continue;
-                }
-                _ if progressed.elapsed() < STUCK_AFTER => continue,
-                _ => {
-                    let hours = STUCK_AFTER.as_secs() / 3600;
-                    (
-                        ErrorKind::JobFailed,
-                        format!("made no progress in {hours} hours"),
-                    )
-                }
-            };
-            let error = Error::new(kind, format!("bulk job {} {fate}", job.id));
-            return Err(error.redacted(&self.transport.wire.redactor));
+            let seen = self.poll_job(job, progressed.elapsed()).await?;
+            if seen.state == JobState::Complete {
+                return Ok(seen);
+            }
+            if progress != Some((seen.state, seen.rows)) {
+                (progress, progressed) = (Some((seen.state, seen.rows)), Instant::now());
+            } else if progressed.elapsed() >= STUCK_AFTER {
+                let hours = STUCK_AFTER.as_secs() / 3600;
+                let message = format!("bulk job {} made no progress in {hours} hours", job.id);
+                return Err(Error::new(ErrorKind::JobFailed, message));
+            }
         }
+    }
+
+    /// One look, for a caller that waits in its own way. A job that has ended badly is an error.
+    pub async fn poll_job(&self, job: &JobRef, unchanged_for: Duration) -> Result<Job> {
+        let seen = match job.api {
+            JobApi::V2 => self.job(job).await?,
+            JobApi::V1 { .. } => self.poll_v1(job, unchanged_for).await?,
+        };
+        let (kind, fate) = match seen.state {
+            JobState::Failed => {
+                let reason = seen.error.as_deref().unwrap_or("the org gave no reason");
+                let kind = match job.api {
+                    JobApi::V2 => kind_of_job_failure(reason),
+                    JobApi::V1 { .. } => kind_of_batch_failure(reason),
+                };
+                (kind, format!("failed: {reason}"))
+            }
+            JobState::Aborted => (ErrorKind::JobFailed, "was aborted".to_owned()),
+            _ => return Ok(seen),
+        };
+        let error = Error::new(kind, format!("bulk job {} {fate}", job.id));
+        Err(error.redacted(&self.transport.wire.redactor))
     }
 
     /// Sent even when our own budget is spent. The org refuses it for a job that has ended.

@@ -2,10 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::escape;
-use crate::transport::composite::MOST_SUBREQUESTS;
 use crate::transport::{Purpose, Request};
 use crate::{Client, Literal, ObjectName, RecordId, Result};
 
@@ -39,22 +37,16 @@ pub struct Deletion {
 impl Client {
     /// One API call for every 25 windows.
     pub async fn deleted_each(&self, windows: &[DeleteWindow]) -> Vec<Result<DeleteLog>> {
-        self.read_logs("deleted", windows).await
+        let read = |window| self.log_request("deleted", window);
+        self.fetch_each(&Vec::from_iter(windows.iter().map(read)))
+            .await
     }
 
-    pub(super) async fn read_logs<T: DeserializeOwned>(
-        &self,
-        log: &str,
-        windows: &[DeleteWindow],
-    ) -> Vec<Result<T>> {
+    pub(super) fn log_request(&self, log: &str, window: &DeleteWindow) -> Request {
         let root = self.api_version().root();
         let instant = |at| escape(&Literal::Instant(at).to_string());
-        let read = |window: &DeleteWindow| {
-            let (object, start, end) = (&window.object, instant(window.start), instant(window.end));
-            let path = format!("{root}/sobjects/{object}/{log}/?start={start}&end={end}");
-            Request::get(Purpose::Query, path)
-        };
-        let reads: Vec<Request> = windows.iter().map(read).collect();
-        self.fetch_each(&reads, MOST_SUBREQUESTS).await
+        let (object, start, end) = (&window.object, instant(window.start), instant(window.end));
+        let path = format!("{root}/sobjects/{object}/{log}/?start={start}&end={end}");
+        Request::get(Purpose::Query, path)
     }
 }

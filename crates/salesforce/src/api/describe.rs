@@ -6,7 +6,6 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use super::or_default;
-use crate::transport::composite::MOST_SUBREQUESTS;
 use crate::transport::{Purpose, Request, http_date};
 use crate::{Client, Error, ErrorKind, FieldName, ObjectName, Result};
 
@@ -53,6 +52,9 @@ pub struct Describe {
     pub replicateable: bool,
     #[serde(default, deserialize_with = "or_default")]
     pub custom: bool,
+    /// Its rows can be asked for by Id.
+    #[serde(default = "yes", deserialize_with = "unless_false")]
+    pub retrieveable: bool,
     /// This and the next three say what this user may do, not what others can.
     #[serde(default, deserialize_with = "or_default")]
     pub createable: bool,
@@ -118,6 +120,14 @@ pub struct Field {
     pub reference_to: Vec<ObjectName>,
     /// Such as `richtextarea`.
     pub extra_type_info: Option<String>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn unless_false<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Option::<bool>::deserialize(deserializer).map(|value| value != Some(false))
 }
 
 fn is_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
@@ -212,7 +222,7 @@ impl Client {
             ErrorKind::NotFound => error.with_kind(ErrorKind::UnknownObject),
             _ => error,
         };
-        let outcomes = self.fetch_each(&reads, MOST_SUBREQUESTS).await;
+        let outcomes = self.fetch_each(&reads).await;
         outcomes
             .into_iter()
             .map(|outcome| outcome.map_err(name_missing))

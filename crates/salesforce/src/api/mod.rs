@@ -7,6 +7,7 @@ pub mod deleted;
 pub mod describe;
 pub mod limits;
 pub mod query;
+pub mod questions;
 pub mod results;
 pub mod updated;
 

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::escape;
-use crate::transport::composite::MOST_QUERIES;
 use crate::transport::{Purpose, Request};
 use crate::{Client, Error, ErrorKind, Query, Result};
 
@@ -14,8 +13,8 @@ use crate::{Client, Error, ErrorKind, Query, Result};
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "RawPage")]
 pub struct QueryPage {
-    /// The rows of the whole result, not of this page.
-    pub total_size: u64,
+    /// The rows of the whole result, not of this page. Big and external objects do not say.
+    pub total_size: Option<u64>,
     /// For [`Client::next_page`]; `None` on the last page.
     pub next: Option<String>,
     records: Box<RawValue>,
@@ -24,7 +23,7 @@ pub struct QueryPage {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawPage {
-    total_size: u64,
+    total_size: i64,
     done: bool,
     next_records_url: Option<String>,
     records: Box<RawValue>,
@@ -43,7 +42,7 @@ impl TryFrom<RawPage> for QueryPage {
             false => Some(link.ok_or("the query is not done, yet has no link to a next page")?),
         };
         Ok(Self {
-            total_size: page.total_size,
+            total_size: page.total_size.try_into().ok(),
             next,
             records: page.records,
         })
@@ -51,6 +50,17 @@ impl TryFrom<RawPage> for QueryPage {
 }
 
 impl QueryPage {
+    /// Takes it as the answer to `COUNT()`.
+    pub(super) fn count(self) -> Result<u64> {
+        let unknown = || {
+            Error::new(
+                ErrorKind::Other,
+                "the org does not count this object's rows",
+            )
+        };
+        self.total_size.ok_or_else(unknown)
+    }
+
     /// The `records` array as the org wrote it, so that no number passes through a float.
     pub fn records_json(&self) -> &str {
         self.records.get()
@@ -81,7 +91,7 @@ impl Client {
     /// How many rows pass each query's filter, at one API call for every five.
     pub async fn count_each(&self, queries: &[Query]) -> Vec<Result<u64>> {
         let pages = self.run_each(queries, Query::count_soql).await;
-        pages.into_iter().map(|page| Ok(page?.total_size)).collect()
+        pages.into_iter().map(|page| page?.count()).collect()
     }
 
     async fn run_each(
@@ -89,17 +99,17 @@ impl Client {
         queries: &[Query],
         soql: fn(&Query) -> String,
     ) -> Vec<Result<QueryPage>> {
-        let root = self.api_version().root();
-        let read = |query: &Query| {
-            let (resource, soql) = (query.scope.operation(), escape(&soql(query)));
-            page_request(
-                Purpose::Query,
-                &format!("{root}/{resource}?q={soql}"),
-                query.page_size,
-            )
-        };
+        let read = |query: &Query| self.query_request(query, &soql(query));
         let reads: Vec<Request> = queries.iter().map(read).collect();
-        self.fetch_each(&reads, MOST_QUERIES).await
+        self.fetch_each(&reads).await
+    }
+
+    pub(super) fn query_request(&self, query: &Query, soql: &str) -> Request {
+        let (root, resource) = (self.api_version().root(), query.scope.operation());
+        let link = format!("{root}/{resource}?q={}", escape(soql));
+        let mut request = page_request(Purpose::Query, &link, query.page_size);
+        request.is_soql = true;
+        request
     }
 
     /// `page_size` is the query's.

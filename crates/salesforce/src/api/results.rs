@@ -56,7 +56,7 @@ impl Client {
     /// none: begin at [`first_result_link`](Self::first_result_link) instead. Never `None` for a
     /// Bulk API 1.0 job.
     pub async fn result_links(&self, job: &JobRef) -> Result<Option<Vec<String>>> {
-        use ErrorKind::{BulkRefused, NotFound, Other};
+        use ErrorKind::{BulkRefused, NotFound, Other, Stuck};
         if job.is_v1() {
             return self.result_batches(job).await.map(Some);
         }
@@ -69,7 +69,7 @@ impl Client {
         while seen.insert(next.clone()) {
             let listing: Listing = match self.fetch(&Request::get(Purpose::Plain, next)).await {
                 Ok(listing) => listing,
-                Err(error) if matches!(error.kind(), NotFound | BulkRefused | Other) => {
+                Err(error) if matches!(error.kind(), NotFound | BulkRefused | Other | Stuck) => {
                     return Ok(None);
                 }
                 Err(error) => return Err(error),
@@ -105,6 +105,11 @@ impl Client {
         format!("{}/results?maxRecords={max_records}", job.path())
     }
 
+    /// A link of a chain of pages, with another size for this page and those after it.
+    pub fn resized_result_link(&self, link: &str, max_records: u32) -> String {
+        with_parameter(link, "maxRecords", &max_records.to_string())
+    }
+
     pub async fn results(&self, link: &str) -> Result<ResultPage> {
         let (link, rows_of_batch) = split_link(link);
         let request = Request::get(Purpose::Results, link);
@@ -112,7 +117,7 @@ impl Client {
         let rows = header(&answer.headers, "sforce-numberofrecords").and_then(|n| n.parse().ok());
         let next_link = header(&answer.headers, "sforce-locator")
             .filter(|locator| !matches!(*locator, "null" | ""))
-            .map(|locator| with_locator(link, locator));
+            .map(|locator| with_parameter(link, "locator", locator));
         if next_link.as_deref() == Some(link) {
             // An empty page does that. The caller bounds how often it asks again.
             let message = "a page of results names itself as the next";
@@ -140,12 +145,12 @@ impl Client {
     }
 }
 
-fn with_locator(link: &str, locator: &str) -> String {
+fn with_parameter(link: &str, name: &str, value: &str) -> String {
     let (path, parameters) = link.split_once('?').unwrap_or((link, ""));
     let kept: String = parameters
         .split('&')
-        .filter(|parameter| !parameter.is_empty() && !parameter.starts_with("locator="))
+        .filter(|parameter| !parameter.is_empty() && parameter.split('=').next() != Some(name))
         .flat_map(|parameter| [parameter, "&"])
         .collect();
-    format!("{path}?{kept}locator={}", escape(locator))
+    format!("{path}?{kept}{name}={}", escape(value))
 }

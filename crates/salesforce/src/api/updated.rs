@@ -17,6 +17,8 @@ impl Client {
     /// One API call for every 25 windows. `ReplicationWindow` for a start over 30 days ago, and
     /// `TooManyIds` past 600,000.
     pub async fn updated_each(&self, windows: &[DeleteWindow]) -> Vec<Result<UpdateLog>> {
-        self.read_logs("updated", windows).await
+        let read = |window| self.log_request("updated", window);
+        self.fetch_each(&Vec::from_iter(windows.iter().map(read)))
+            .await
     }
 }

@@ -97,6 +97,7 @@ impl BrowserLogin {
             wire: &wire,
             first_contact: true,
             timeout: wire.answer_timeout(),
+            is_refresh: false,
         };
         let grant = TokenEndpoint(self.url.clone())
             .grant(&attempt, || Ok(encode(&form)))

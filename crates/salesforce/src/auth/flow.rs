@@ -110,6 +110,7 @@ impl Flow {
             wire,
             first_contact: stale.is_none(),
             timeout: wire.idle_timeout,
+            is_refresh: false,
         };
         let token = match self {
             Self::ClientCredentials(endpoint, client_id, client_secret) => {

@@ -18,12 +18,16 @@ pub(super) const LARGEST_ANSWER: usize = 1 << 20;
 pub(super) const URL_HINT: &str =
     "check `url` against Setup > My Domain, and the network and any proxy";
 
+const DEAD_TOKEN: &str = "expired access/refresh token";
+
 pub(super) struct TokenEndpoint(pub LoginUrl);
 
 pub(super) struct Attempt<'a> {
     pub wire: &'a Wire,
     pub first_contact: bool,
     pub timeout: Duration,
+    /// The org refuses a refresh token while another exchange of it is under way.
+    pub is_refresh: bool,
 }
 
 impl Attempt<'_> {
@@ -38,7 +42,7 @@ impl Attempt<'_> {
                 Ok(answer) => return Ok(answer),
                 Err(Setback::Final(error) | Setback::Expired(error)) => return Err(error),
                 Err(Setback::Passing(mut fault)) => {
-                    if self.first_contact && fault.cause != Cause::Busy {
+                    if self.first_contact && matches!(fault.cause, Cause::Broken | Cause::Silent) {
                         fault.error = fault.error.with_hint(URL_HINT);
                     }
                     retries.wait(fault).await?;
@@ -92,7 +96,9 @@ impl TokenEndpoint {
         let body = answer.body.read_all(LARGEST_ANSWER).await?;
         if !answer.status.is_success() {
             let wait = wire.retry_after(&answer.headers);
-            return Err(self.refusal(answer.status, &body).retry_after(wait));
+            return Err(self
+                .refusal(attempt, answer.status, &body)
+                .retry_after(wait));
         }
         // The parser's own message is left out, since it can quote a token.
         serde_json::from_slice(&body).map_err(|_| {
@@ -101,7 +107,7 @@ impl TokenEndpoint {
         })
     }
 
-    fn refusal(&self, status: StatusCode, body: &[u8]) -> Setback {
+    fn refusal(&self, attempt: &Attempt<'_>, status: StatusCode, body: &[u8]) -> Setback {
         let url = &self.0;
         let busy =
             |message| Setback::passing(Cause::Busy, Error::new(ErrorKind::Unavailable, message));
@@ -122,7 +128,12 @@ impl TokenEndpoint {
             return busy(message);
         }
         let error = Error::new(ErrorKind::Login, message).with_code(&code);
-        Setback::Final(error.with_hint(remedy(&code, &text)))
+        let error = error.with_hint(remedy(&code, &text));
+        // One code serves both a busy token and a dead one, whose wording we know only in English.
+        match attempt.is_refresh && code == "invalid_grant" && !text.contains(DEAD_TOKEN) {
+            true => Setback::passing(Cause::Contended, error),
+            false => Setback::Final(error),
+        }
     }
 
     pub fn token_of(&self, grant: &Grant) -> Result<Token> {
@@ -158,7 +169,7 @@ fn identity_in(url: &str) -> Option<Identity> {
 fn remedy(code: &str, text: &str) -> &'static str {
     const BY_PHRASE: &[(&str, &str)] = &[
         (
-            "expired access/refresh token",
+            DEAD_TOKEN,
             "the refresh token has expired or was revoked: authorise the app again and configure \
              the new token",
         ),

@@ -62,6 +62,7 @@ impl Refresher {
             first_contact: stale.is_none(),
             // Hanging up on a slow answer would lose the token in it.
             timeout: wire.answer_timeout(),
+            is_refresh: true,
         };
 
         let room = file.make_room()?;

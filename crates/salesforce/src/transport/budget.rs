@@ -38,6 +38,11 @@ impl Budget {
         (usage.allowed as f64 * self.share - 1e-6).ceil() as u64
     }
 
+    /// An object that makes more calls than this in one pass is costly.
+    pub fn fair_share(self, usage: ApiUsage) -> u64 {
+        (self.ceiling(usage) / 100).max(100)
+    }
+
     /// How many more calls the org may get, if a `reserve` share of the budget is to stay unspent.
     pub fn left(self, usage: ApiUsage, reserve: f64) -> u64 {
         let ceiling = self.ceiling(usage);
@@ -53,7 +58,12 @@ pub(crate) struct Purse {
     pub calls_of_run: Arc<AtomicU64>,
     /// The share of the budget that it leaves to others.
     pub reserve: f64,
+    /// Once it has made many calls, it leaves [`KEPT_FOR_OTHERS`] too.
+    pub is_fair: bool,
 }
+
+/// The share of the budget that a costly object leaves to the cheap ones.
+const KEPT_FOR_OTHERS: f64 = 0.125;
 
 pub(crate) struct Ledger {
     pub budget: Budget,
@@ -80,8 +90,8 @@ impl Ledger {
         self.state.lock().expect("no holder panics")
     }
 
-    /// Books one call, or says why it must not be sent.
-    pub fn book(&self, purse: &Purse, beyond_budget: bool) -> Result<()> {
+    /// Books one call of a handle that has `made` some, or says why it must not be sent.
+    pub fn book(&self, purse: &Purse, made: u64, beyond_budget: bool) -> Result<()> {
         let mut state = self.state();
         if let Some(refusal) = &state.refused_by_org {
             return Err(refusal.clone());
@@ -89,7 +99,7 @@ impl Ledger {
         if !beyond_budget {
             self.check_calls(purse)?;
             if !std::mem::take(&mut state.may_ask) {
-                self.check_usage(state.usage, purse)?;
+                self.check_usage(state.usage, purse, made)?;
             }
         }
         purse.calls_of_run.fetch_add(1, Ordering::Relaxed);
@@ -107,7 +117,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn check_usage(&self, usage: Option<ApiUsage>, purse: &Purse) -> Result<()> {
+    fn check_usage(&self, usage: Option<ApiUsage>, purse: &Purse, made: u64) -> Result<()> {
         let Some(usage @ ApiUsage { used, allowed }) = usage else {
             return Ok(());
         };
@@ -122,6 +132,14 @@ impl Ledger {
             (
                 "and the rest of `api_budget` is kept for objects of higher priority".into(),
                 "wait for the usage to fall, or raise `api_budget` or this object's `priority`",
+            )
+        } else if purse.is_fair
+            && made > self.budget.fair_share(usage)
+            && self.budget.left(usage, KEPT_FOR_OTHERS) == 0
+        {
+            (
+                format!("{made} of them for this object; the rest is kept for the others"),
+                "run again later to go on, or raise `api_budget`",
             )
         } else {
             return Ok(());

@@ -1,6 +1,7 @@
 //! One API call from first attempt to outcome: permit, budget, token, retry and renewal.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::header::{ACCEPT, AUTHORIZATION};
 use http::{HeaderMap, StatusCode};
@@ -10,16 +11,18 @@ use serde::de::DeserializeOwned;
 use super::budget::{Meter, Purse};
 use super::permits::Permit;
 use super::refusal::classify;
-use super::retry::{Cause, Retries, Setback};
+use super::retry::{Cause, Fault, Retries, Setback};
 use super::wire::Answer;
 use super::{Purpose, Request, Transport};
 use crate::auth::Token;
-use crate::{Client, Error, ErrorKind, Result};
+use crate::{ApiVersion, Client, Error, ErrorKind, Result};
 
 const LARGEST_JSON: usize = 1 << 30;
 const LARGEST_REFUSAL: usize = 1 << 20;
 /// Ends a request that is refused with token after token, while the same tokens work elsewhere.
 const MOST_RENEWALS: u32 = 12;
+/// Of a subrequest that fails while the others in its call are answered, and wait for it.
+const MOST_LONE_RETRIES: usize = 3;
 
 impl Client {
     pub(crate) async fn fetch<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
@@ -59,7 +62,7 @@ impl Client {
 }
 
 /// Broken JSON is worth another try; whole JSON of another shape would only come again.
-pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Setback> {
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Setback> {
     serde_json::from_slice(json).map_err(|why| {
         if why.is_data() {
             let message = format!("the org's answer has an unexpected form: {why}");
@@ -82,6 +85,11 @@ pub(crate) struct Call<'a> {
     /// That of the latest attempt.
     token: Arc<Token>,
     renewals: u32,
+    version: ApiVersion,
+    /// How long an answer may take to begin, if not as long as usual.
+    pub patience: Option<Duration>,
+    /// Since this call began to fail, the org has answered something else.
+    pub is_org_answering: bool,
 }
 
 impl<'a> Call<'a> {
@@ -97,6 +105,9 @@ impl<'a> Call<'a> {
             retries: Retries::new(&transport.wire, false),
             token: transport.session.newest(),
             renewals: 0,
+            version: client.api_version(),
+            patience: None,
+            is_org_answering: false,
         }
     }
 
@@ -107,6 +118,7 @@ impl<'a> Call<'a> {
         let instance = &self.token.instance;
         let path = instance.path_of(&request.link)?;
         let (accept, timeout) = match self.purpose {
+            _ if request.purpose == Purpose::Limits => ("application/json", wire.answer_timeout()),
             Purpose::Query | Purpose::NextPage => ("application/json", wire.query_timeout),
             Purpose::Results => ("text/csv", wire.answer_timeout()),
             Purpose::Blob => ("*/*", wire.answer_timeout()),
@@ -125,13 +137,15 @@ impl<'a> Call<'a> {
             head = head.header(*name, value);
         }
         if self.purpose != Purpose::Versions {
-            ledger.book(self.purse, self.purpose == Purpose::Abort)?;
+            let is_beyond_budget = self.purpose == Purpose::Abort;
+            ledger.book(self.purse, self.meter.calls(), is_beyond_budget)?;
             self.meter.count();
         }
         if request.is_bulk_v1() || self.purpose == Purpose::Blob {
             ledger.raise_usage();
         }
 
+        let timeout = self.patience.unwrap_or(timeout);
         let answer = wire.send(head, request.body.clone(), timeout).await?;
         ledger.observe(&answer.headers);
         if answer.status.is_success() {
@@ -174,10 +188,42 @@ impl<'a> Call<'a> {
             Setback::Expired(error) => self.renew(error).await,
             Setback::Passing(fault) => {
                 self.renewals = 0;
-                self.retries.wait(fault).await
+                self.retry(fault).await
             }
         };
         outcome.map_err(|error| self.settle(error))
+    }
+
+    /// A server error that outlasts the retries is an outage only if nothing else is answered.
+    async fn retry(&mut self, fault: Fault) -> Result<()> {
+        let may_be_stuck = fault.cause == Cause::Failing
+            && fault.retry_after.is_none()
+            && !matches!(
+                self.purpose,
+                Purpose::Versions | Purpose::Limits | Purpose::Abort
+            );
+        if !may_be_stuck {
+            return self.retries.wait(fault).await;
+        }
+        let outcome = match self.is_org_answering && self.retries.made() >= MOST_LONE_RETRIES {
+            true => Err(fault.error),
+            false => self.retries.wait(fault).await,
+        };
+        let Err(error) = outcome else { return Ok(()) };
+        if self.is_org_answering {
+            let error = error.with_suffix(", while it answers other requests");
+            return Err(error.with_kind(ErrorKind::Stuck));
+        }
+        // If this is answered, the outage may just have ended, so the request gets one more try.
+        let other = Request::get(Purpose::Limits, format!("{}/limits", self.version.root()));
+        self.is_org_answering = match self.send_and_read(&other).await {
+            Ok(_) => true,
+            Err(Setback::Final(refusal)) => {
+                refusal.kind().is_refusal() || refusal.code() == Some("API_DISABLED_FOR_ORG")
+            }
+            Err(_) => false,
+        };
+        self.is_org_answering.then_some(()).ok_or(error)
     }
 
     async fn renew(&mut self, refusal: Error) -> Result<()> {
@@ -190,10 +236,15 @@ impl<'a> Call<'a> {
             // Lets other tasks' answers arrive: they may show that this token did work at first.
             tokio::time::sleep(self.transport.wire.backoff(0)).await;
             if self.renewals >= MOST_RENEWALS || !session.may_have_expired(&self.token) {
-                return Err(refusal.with_suffix(" (again after a new login)").with_hint(
-                    "check the app's \"api\" OAuth scope, and whether the org locks sessions \
-                     to the IP address of the login",
-                ));
+                let hint = match refusal.kind() {
+                    ErrorKind::Login => {
+                        "check the app's \"api\" OAuth scope, and whether the org locks sessions \
+                         to the IP address of the login"
+                    }
+                    _ => "check `url` against Setup > My Domain, and that no proxy redirects",
+                };
+                let refusal = refusal.with_suffix(" (again after a new login)");
+                return Err(refusal.with_hint(hint));
             }
         }
         self.renewals += 1;

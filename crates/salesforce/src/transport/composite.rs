@@ -1,5 +1,7 @@
 //! Many reads for one API call.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use http::{Method, StatusCode};
 use serde::Deserialize;
@@ -14,10 +16,15 @@ use super::{Purpose, Request};
 use crate::{Client, Error, ErrorKind, Result};
 
 /// The REST guide's limits for one composite call.
-pub(crate) const MOST_SUBREQUESTS: usize = 25;
+pub const MOST_SUBREQUESTS: usize = 25;
 pub const MOST_QUERIES: usize = 5;
 /// The org takes about 16,000 bytes of URI and headers, and a token alone can take 2,000.
 const LONGEST_PATH: usize = 12_000;
+/// How long a call with optional reads is waited for. The org runs its subrequests one by one.
+const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE_A_SUBREQUEST: Duration = Duration::from_millis(400);
+/// A call that gets no answer as a whole is sent again in this many.
+const PARTS_AFTER_SILENCE: usize = 5;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,57 +43,126 @@ struct Part<'a> {
     body: Option<&'a RawValue>,
 }
 
+/// How one call ended.
+struct Ended<T> {
+    /// `None` for a read that is to be sent again.
+    outcomes: Vec<Option<Result<T>>>,
+    /// In how many calls those go.
+    calls: usize,
+}
+
 impl Client {
-    /// Sends GETs of one purpose, `per_call` at a time, and gives the outcomes in the same order.
+    /// Sends GETs in as few calls as they fit in, and gives the outcomes in the same order.
     pub(crate) async fn fetch_each<T: DeserializeOwned>(
         &self,
         reads: &[Request],
-        per_call: usize,
     ) -> Vec<Result<T>> {
-        let mut calls = Vec::new();
-        for group in reads.chunks(per_call) {
-            calls.push(self.fetch_group(group));
+        let mut outcomes: Vec<Option<Result<T>>> = reads.iter().map(|_| None).collect();
+        let mut groups = pack(reads);
+        while !groups.is_empty() {
+            let mut calls = Vec::new();
+            for group in &groups {
+                calls.push(self.fetch_group(group.iter().map(|&at| &reads[at]).collect()));
+            }
+            let ends = join_all(calls).await;
+            for (mut group, ended) in std::mem::take(&mut groups).into_iter().zip(ends) {
+                for (&at, outcome) in group.iter().zip(ended.outcomes) {
+                    outcomes[at] = outcome;
+                }
+                group.retain(|&at| outcomes[at].is_none());
+                let size = group.len().div_ceil(ended.calls).max(1);
+                groups.extend(group.chunks(size).map(<[usize]>::to_vec));
+            }
         }
-        join_all(calls).await.into_iter().flatten().collect()
+        outcomes.into_iter().flatten().collect()
     }
 
-    async fn fetch_group<T: DeserializeOwned>(&self, reads: &[Request]) -> Vec<Result<T>> {
-        if let [read] = reads
+    async fn fetch_group<T: DeserializeOwned>(&self, reads: Vec<&Request>) -> Ended<T> {
+        let mut outcomes: Vec<Option<Result<T>>> = reads.iter().map(|_| None).collect();
+        let ended = |outcomes, calls| Ended { outcomes, calls };
+        if let [read] = reads[..]
             && read.link.len() <= LONGEST_PATH
+            && !read.is_optional
         {
             match self.fetch(read).await {
                 Err(error) if error.kind() == ErrorKind::TooLong => {}
-                outcome => return vec![outcome],
+                outcome => return ended(vec![Some(outcome)], 1),
             }
         }
 
         let purpose = reads[0].purpose;
-        let mut outcomes: Vec<Option<Result<T>>> = reads.iter().map(|_| None).collect();
         let mut call = Call::begin(self, purpose).await;
         loop {
-            let request = self.composite(purpose, reads, &outcomes);
+            let open: Vec<usize> = (0..reads.len())
+                .filter(|&at| outcomes[at].is_none())
+                .collect();
+            call.patience = (open.iter().any(|&at| reads[at].is_optional))
+                .then(|| PATIENCE + PATIENCE_A_SUBREQUEST * open.len() as u32);
+            let request = self.composite(purpose, &reads, &outcomes);
             let answer = call.send_and_read(&request).await;
+            let is_whole_call = answer.is_err();
             let Err(setback) = answer.and_then(|(_, body)| unpack(&call, &body, &mut outcomes))
             else {
-                return outcomes.into_iter().flatten().collect();
+                return ended(outcomes, 1);
             };
-            if let Err(error) = call.recover(setback).await {
-                let or_failed = |outcome: Option<_>| outcome.unwrap_or_else(|| Err(error.clone()));
-                return outcomes.into_iter().map(or_failed).collect();
+            if setback.is_silence() && call.patience.is_some() {
+                let unanswered = Error::new(ErrorKind::Unanswered, "the org is slow to count");
+                for at in open.into_iter().filter(|&at| reads[at].is_optional) {
+                    outcomes[at] = Some(Err(unanswered.clone()));
+                }
+                return ended(outcomes, 1);
+            }
+            if setback.is_silence() && open.len() > 1 {
+                return ended(outcomes, PARTS_AFTER_SILENCE);
+            }
+            call.is_org_answering |= open.iter().any(|&at| outcomes[at].is_some());
+            match call.recover(setback).await {
+                Ok(()) => {}
+                // One read may be what fails the whole call.
+                Err(error)
+                    if error.kind() == ErrorKind::Stuck && is_whole_call && open.len() > 1 =>
+                {
+                    return ended(outcomes, open.len());
+                }
+                Err(error) => {
+                    let or_failed =
+                        |outcome: Option<_>| outcome.or_else(|| Some(Err(error.clone())));
+                    return ended(outcomes.into_iter().map(or_failed).collect(), 1);
+                }
             }
         }
     }
 
     /// Asks for the reads that have no outcome yet.
-    fn composite<T>(&self, purpose: Purpose, reads: &[Request], outcomes: &[Option<T>]) -> Request {
+    fn composite<T>(
+        &self,
+        purpose: Purpose,
+        reads: &[&Request],
+        outcomes: &[Option<T>],
+    ) -> Request {
         let parts: Vec<_> = (0..reads.len())
             .filter(|&index| outcomes[index].is_none())
-            .map(|index| subrequest(&reads[index], index))
+            .map(|index| subrequest(reads[index], index))
             .collect();
         let body = json!({"allOrNone": false, "compositeRequest": parts});
         let path = format!("{}/composite", self.api_version().root());
         Request::json(purpose, Method::POST, path, &body)
     }
+}
+
+/// The positions of the reads of each call: five queries, and other reads in the room that is left.
+fn pack(reads: &[Request]) -> Vec<Vec<usize>> {
+    let (queries, others): (Vec<usize>, Vec<usize>) =
+        (0..reads.len()).partition(|&at| reads[at].is_soql);
+    let mut groups: Vec<Vec<usize>> = queries.chunks(MOST_QUERIES).map(Vec::from).collect();
+    let mut others = &others[..];
+    for group in &mut groups {
+        let (some, rest) = others.split_at(others.len().min(MOST_SUBREQUESTS - group.len()));
+        group.extend(some);
+        others = rest;
+    }
+    groups.extend(others.chunks(MOST_SUBREQUESTS).map(Vec::from));
+    groups
 }
 
 fn subrequest(read: &Request, index: usize) -> Value {

@@ -57,6 +57,10 @@ pub(crate) struct Request {
     /// Beyond those that every request has.
     headers: Vec<(&'static str, String)>,
     body: Bytes,
+    /// SOQL, of which a composite call takes fewer than of other reads.
+    pub is_soql: bool,
+    /// Not worth holding up the reads that it is sent with. It may end as `Unanswered`.
+    pub is_optional: bool,
 }
 
 impl Request {
@@ -67,26 +71,26 @@ impl Request {
             link: link.into(),
             headers: Vec::new(),
             body: Bytes::new(),
+            is_soql: false,
+            is_optional: false,
         }
     }
 
     pub fn json(purpose: Purpose, method: Method, path: String, body: &serde_json::Value) -> Self {
         Self {
-            purpose,
             method,
-            link: path,
             headers: vec![("Content-Type", "application/json".to_owned())],
             body: body.to_string().into(),
+            ..Self::get(purpose, path)
         }
     }
 
     pub fn post(purpose: Purpose, path: String, media_type: &str, body: String) -> Self {
         Self {
-            purpose,
             method: Method::POST,
-            link: path,
             headers: vec![("Content-Type", format!("{media_type}; charset=UTF-8"))],
             body: body.into(),
+            ..Self::get(purpose, path)
         }
     }
 

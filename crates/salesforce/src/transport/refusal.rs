@@ -44,7 +44,10 @@ pub(crate) fn classify(status: StatusCode, body: &[u8]) -> Setback {
         (code, text) => format!("Salesforce answered {code}: {text}"),
     };
     let error = |kind| Error::new(kind, &message).with_code(&code);
-    let busy = || Setback::passing(Cause::Busy, error(Unavailable));
+    let busy = || match status.as_u16() {
+        406 | 408 | 420 | 429 => Setback::passing(Cause::Busy, error(Unavailable)),
+        _ => Setback::passing(Cause::Failing, error(Unavailable)),
+    };
 
     if text.contains("not valid for use with the REST API") {
         let hint = "give the app the \"api\" OAuth scope, and allow it under API Access Control";
@@ -74,6 +77,8 @@ pub(crate) fn classify(status: StatusCode, body: &[u8]) -> Setback {
     }
     Setback::Final(match status.as_u16() {
         401 => return Setback::Expired(error(Login)),
+        // The org has moved. Its token goes only where a login says, never where a redirect does.
+        301..=303 | 307 | 308 => return Setback::Expired(error(Protocol)),
         _ if is_passing(status) => return busy(),
         400 | 403 if is_cut_short(body) => {
             return Setback::passing(Cause::Broken, error(Unavailable));
@@ -134,7 +139,8 @@ fn kind_of_bulk_v1_code(code: &str, text: &str) -> Option<ErrorKind> {
     })
 }
 
-/// These come under several codes, or under one that has other meanings too.
+/// These come under several codes, or under one that has other meanings too. They are shortcuts:
+/// an org that speaks another language gets the same result after some more requests.
 fn kind_of_text(text: &str) -> Option<ErrorKind> {
     use ErrorKind::*;
     const PHRASES: &[(&str, ErrorKind)] = &[

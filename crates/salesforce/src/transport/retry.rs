@@ -11,7 +11,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 /// Why one attempt failed.
 pub(crate) enum Setback {
     Final(Error),
-    /// The org refused the access token.
+    /// The org refused the access token, or has moved: a new login mends both.
     Expired(Error),
     Passing(Fault),
 }
@@ -30,6 +30,10 @@ pub(crate) enum Cause {
     Silent,
     /// The server said that it cannot answer now.
     Busy,
+    /// A server error, which may be an outage or may be this request's alone.
+    Failing,
+    /// A refresh token was refused, perhaps only because another exchange of it is under way.
+    Contended,
     /// The org's API is switched off, perhaps only for a moment.
     Disabled,
 }
@@ -41,6 +45,10 @@ impl Setback {
             cause,
             retry_after: None,
         })
+    }
+
+    pub fn is_silence(&self) -> bool {
+        matches!(self, Self::Passing(fault) if fault.cause == Cause::Silent)
     }
 
     pub fn retry_after(mut self, wait: Option<Duration>) -> Self {
@@ -79,13 +87,18 @@ impl<'a> Retries<'a> {
         }
     }
 
+    pub fn made(&self) -> usize {
+        self.causes.len()
+    }
+
     /// Waits until the next attempt is due, or gives the error that ends the request.
     pub async fn wait(&mut self, fault: Fault) -> Result<()> {
         let error = fault.error.redacted(&self.wire.redactor);
         let allowed_for_cause = match (fault.cause, self.first_contact) {
             (Cause::Silent, true) => 0,
             (Cause::Broken, true) | (Cause::Silent | Cause::Disabled, _) => 2,
-            (Cause::Broken | Cause::Busy, _) => usize::MAX,
+            (Cause::Contended, _) => 3,
+            (Cause::Broken | Cause::Busy | Cause::Failing, _) => usize::MAX,
         };
         let made = self.causes.len() as u32;
         let made_for_cause = self.causes.iter().filter(|c| **c == fault.cause).count();
@@ -100,7 +113,13 @@ impl<'a> Retries<'a> {
             return Err(error.with_suffix(&format!(" (asked to come back in {asked:?})")));
         }
         self.causes.push(fault.cause);
-        let pause = asked + self.wire.backoff(made);
+        // The other exchange takes seconds, and every try counts as a login.
+        let head_start = if fault.cause == Cause::Contended {
+            2
+        } else {
+            0
+        };
+        let pause = asked + self.wire.backoff(made + head_start);
         tracing::warn!("{error}; trying again in {pause:.1?}");
         tokio::time::sleep(pause).await;
         Ok(())

@@ -2,26 +2,29 @@
 
 use std::sync::Arc;
 
-use downpour_salesforce::{Condition, Describe, Literal, Op, RecordId};
+use downpour_salesforce::{Describe, RecordId};
 use foldhash::HashSet;
 
-use super::own_work::audit_own_work;
+use super::own_work::check_own_work;
 use super::tally::Tally;
 use super::{Depth, DifferenceKind, Findings};
 use crate::checkpoint::Checkpoint;
 use crate::compare::{StoredIds, differing_columns, find_keys, live_rows, newest_versions};
 use crate::decode::Changes;
 use crate::error::is_outage;
-use crate::fetch::{Fetcher, IDS_A_QUERY, Piece, Read, Reading, Span, Volume};
+use crate::fetch::{Fetcher, IDS_A_QUERY, Learned, Piece, Read, Reading, Span, Volume};
 use crate::id_set::IdSet;
 use crate::ledger::{Ledger, Place};
 use crate::pass::{Pass, ensure_same};
+use crate::plan::is_costly;
 use crate::schema::{DELETED_COLUMN, Shape, Source, evolve};
 use crate::selection::{Presence, Target};
 use crate::watermark::{OrgTime, delete_window};
-use crate::{Activity, Deletes, Drift, Error, Event, OnAdded, Outcome, Result, Rows};
+use crate::{
+    Absent, Activity, Deletes, Drift, Error, Event, OnAdded, Outcome, Period, Result, Rows,
+};
 
-pub(super) async fn audit(
+pub(super) async fn compare(
     pass: &Pass,
     target: &Target,
     describe: &Describe,
@@ -41,14 +44,7 @@ pub(super) async fn audit(
         Depth::Values => source.whole.clone(),
         Depth::Counts | Depth::Ids => source.whole.keys(),
     };
-    let (client, began) = (pass.engine.client.clone(), pass.catalog.server_time);
-    let fetcher = Arc::new(Fetcher::new(
-        client,
-        pass.shared.clone(),
-        source,
-        target.settings.api,
-        began,
-    ));
+    let fetcher = Arc::new(pass.fetcher(&pass.engine.client, source, target.settings.api));
     let (activity, expected_rows) = (Activity::Verify, Some(ledger.rows()));
     pass.observe(
         target,
@@ -59,19 +55,31 @@ pub(super) async fn audit(
     );
 
     let mut tally = Tally::default();
-    audit_own_work(pass, target, ledger, &saved, depth, &mut tally).await?;
+    check_own_work(pass, target, ledger, &saved, depth, &mut tally).await?;
     let live = live_rows(ledger.table.as_ref()).await?;
-    if depth == Depth::Counts && live_in_org(&fetcher).await? == Volume::Rows(live.count) {
+    if depth == Depth::Counts
+        && fetcher.count_live(&Span::load(&fetcher.source)).await? == Volume::Rows(live.count)
+    {
         return Ok(Findings {
             org_rows: live.count,
             ..tally.findings(live.count, Vec::new())?
         });
     }
 
+    let (settings, source) = (&target.settings, &fetcher.source);
     let unread_from = saved.read.as_ref().and_then(|read| read.span.from);
-    let next_start = saved.changes.start(target.settings.lookback);
-    let mut audit = Audit {
-        is_disturbed: ledger.table.stored().is_some_and(|stored| stored.disturbed),
+    let mut next_start = saved.changes.start(settings.lookback);
+    if source.filters_by_time() && !source.filters_by_cursor() {
+        // A stamp that moves without the stand-in for the cursor is seen by `refresh`.
+        next_start = next_start.min(saved.refreshed_at);
+    }
+    let is_disturbed = ledger.table.stored().is_some_and(|stored| stored.disturbed);
+    let mut comparison = Comparison {
+        is_disturbed,
+        awaits_refresh: !is_disturbed && settings.refresh != Period::Never,
+        awaits_full_read: !is_disturbed
+            && !source.has_cursor()
+            && is_costly(source, settings, &saved, ledger.rows()),
         next_start: fetcher
             .source
             .first_stamp_since(unread_from.unwrap_or(next_start).min(next_start))
@@ -88,8 +96,8 @@ pub(super) async fn audit(
     let compared: Result<()> = async {
         while let Some(piece) = reading.next().await? {
             if let Piece::Rows(mut rows) = piece {
-                rows.fit_to(audit.ledger.table.as_ref());
-                audit.compare(&rows).await?;
+                rows.fit_to(comparison.ledger.table.as_ref());
+                comparison.compare(&rows).await?;
                 pass.observe(target, Event::Rows(rows.len() as u64));
             }
         }
@@ -99,7 +107,7 @@ pub(super) async fn audit(
     fetcher.abandon(&reading.read).await;
     compared?;
     let table_rows = live.count;
-    let tally = audit
+    let tally = comparison
         .judge_absences(live, pass, target, &saved, &fetcher)
         .await?;
     tally.findings(table_rows, pending_fields)
@@ -156,25 +164,21 @@ fn comparable(
     shape
         .fields
         .retain(|field| !pending.contains(&field.column.name) || field.is_named("Id"));
+    let learned = Learned::new(saved.restrictions.clone());
     Ok((
-        Source::new(describe, &shape, &settings)?,
+        Source::knowing(describe, &shape, &settings, learned, &saved.audit.caught)?,
         pending.into_iter().collect(),
     ))
 }
 
-async fn live_in_org(fetcher: &Fetcher) -> Result<Volume> {
-    let whole = &fetcher.source.whole;
-    let flag = whole.deleted.map(|at| whole.fields[at].name.clone());
-    let is_live = flag.map(|flag| Condition::Compare(flag, Op::Eq, Literal::Bool(false)));
-    Ok(Volume::of(
-        fetcher.count(&Span::load(&fetcher.source), is_live).await,
-    )?)
-}
-
-struct Audit<'a> {
+struct Comparison<'a> {
     ledger: &'a mut Ledger,
     shape: &'a Shape,
     is_disturbed: bool,
+    /// A value that can change with no stamp will be read again, and nobody else has changed it here.
+    awaits_refresh: bool,
+    /// Its rows bear no stamp, and come and go only once in each `refresh`.
+    awaits_full_read: bool,
     /// In microseconds, like stamps.
     next_start: i64,
     complete_to: i64,
@@ -184,7 +188,7 @@ struct Audit<'a> {
     tally: Tally,
 }
 
-impl Audit<'_> {
+impl Comparison<'_> {
     async fn compare(&mut self, rows: &Rows) -> Result<()> {
         let projection = &rows.projection;
         let name = |at: usize| projection.fields[at].column.name.clone();
@@ -221,6 +225,7 @@ impl Audit<'_> {
                 key if self.is_news(stamp) && key.is_none_or(|key| key.stamp <= stamp) => {
                     self.tally.pending(id)?
                 }
+                None if self.awaits_full_read => self.tally.pending(id)?,
                 None => self.tally.note(id, DifferenceKind::Missing, Vec::new)?,
                 Some(key) if deleted && !key.deleted => self.vanished.extend([id])?,
                 Some(key) => self.tally.note(id, DifferenceKind::Different, || {
@@ -247,10 +252,12 @@ impl Audit<'_> {
         {
             let id = rows.ids[*row];
             let names = || columns.iter().copied().map(name).collect();
-            if columns
-                .iter()
-                .all(|at| projection.fields[*at].changes == Changes::OnRead)
-            {
+            let is_stale = |at: &usize| match projection.fields[*at].changes {
+                Changes::OnRead => true,
+                Changes::Silently => self.awaits_refresh,
+                Changes::WithStamp => false,
+            };
+            if columns.iter().all(is_stale) {
                 self.tally.note(id, DifferenceKind::Stale, names)?;
             } else if !self.is_disturbed && rows.stamp(*row) >= Some(self.complete_to) {
                 // Edited twice within one second, and the sync fell between.
@@ -284,9 +291,15 @@ impl Audit<'_> {
     ) -> Result<Tally> {
         live.alien.iter().for_each(|id| self.tally.surplus(id));
         let mut absent = live.ids.without(self.listed)?.0.into_sorted()?;
+        let (source, mut in_bin) = (&fetcher.source, self.vanished.duplicate()?.into_sorted()?);
         while let Some(id) = absent.pop()? {
             self.vanished.extend([id])?;
         }
+        // Such rows go all the time with no entry in any log, and wait for the next comparison.
+        let is_expected = self.awaits_full_read
+            || (source.absent == Absent::Delete
+                && !self.is_disturbed
+                && target.settings.reconcile != Period::Never);
         let mut vanished = self.vanished.into_sorted()?;
         let (mut logged, mut unexplained) = (None, IdSet::default());
         while let Some(id) = vanished.pop()? {
@@ -295,17 +308,18 @@ impl Audit<'_> {
                 ids.extend(logged_deletes(pass, target, saved).await?)?;
                 logged = Some(ids.into_sorted()?);
             }
-            match logged
-                .as_mut()
-                .map_or(Ok(false), |logged| logged.skip_to(id))?
-            {
-                true => self.tally.pending(id)?,
-                false => unexplained.extend([id])?,
+            if is_expected || logged.as_mut().map_or(Ok(false), |it| it.skip_to(id))? {
+                self.tally.pending(id)?;
+            } else if source.absent == Absent::Keep && !in_bin.skip_to(id)? {
+                self.tally.kept += 1;
+            } else {
+                unexplained.extend([id])?;
             }
         }
         // A row that was undeleted meanwhile has left the log. Once one is truly extra, the verdict
         // stands, and the rest are not worth the calls.
-        let (mut unexplained, mut is_settled) = (unexplained.into_sorted()?, false);
+        let (mut unexplained, mut is_settled) =
+            (unexplained.into_sorted()?, !source.looks_up_ids());
         while let Some(ids) = unexplained.next_chunk(IDS_A_QUERY)? {
             let back = match is_settled {
                 true => HashSet::default(),
@@ -327,7 +341,7 @@ impl Audit<'_> {
     }
 }
 
-/// Since the last sync and up to now, so that deletes made during the audit are among them.
+/// Since the last sync and up to now, so that deletes made during the comparison are among them.
 async fn logged_deletes(pass: &Pass, target: &Target, saved: &Checkpoint) -> Result<Vec<RecordId>> {
     if target.presence
         != (Presence::Queryable {
@@ -360,7 +374,7 @@ async fn departures(
     fetcher: &Arc<Fetcher>,
 ) -> Result<IdSet> {
     let source = &fetcher.source;
-    if source.scope.filter.is_none() || !source.has_cursor() {
+    if source.scope.filter.is_none() || !source.filters_by_time() {
         return Ok(IdSet::default());
     }
     let span = Span::departures(source, saved.deletes.start(target.settings.lookback));

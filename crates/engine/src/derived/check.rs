@@ -10,7 +10,7 @@ use crate::verify::Tally;
 use crate::{DifferenceKind, Error, Result};
 
 impl Derived<'_> {
-    pub async fn audit(&mut self, tracked: &mut dyn Table, tally: &mut Tally) -> Result<()> {
+    pub async fn check(&mut self, tracked: &mut dyn Table, tally: &mut Tally) -> Result<()> {
         let is_current = self
             .saved
             .as_ref()
@@ -42,7 +42,14 @@ impl Derived<'_> {
             for row in judged.new {
                 tally.note(RecordId::parse(id(row))?, DifferenceKind::Missing, Vec::new)?;
             }
-            for differing in judged.differing {
+            for mut differing in judged.differing {
+                // Each table computes a column that reads the clock at a moment of its own.
+                differing
+                    .columns
+                    .retain(|name| !self.shaper.is_volatile(name));
+                if differing.columns.is_empty() {
+                    continue;
+                }
                 tally.note(
                     RecordId::parse(id(differing.row))?,
                     DifferenceKind::Different,

@@ -1,0 +1,243 @@
+//! What a reader does when the org refuses a query or fails a job. Each way round is weighed first.
+
+use chrono::{DateTime, TimeDelta};
+use downpour_salesforce::ErrorKind;
+
+use super::read::Progress;
+use super::reader::send;
+use super::{
+    CALLS_A_JOB, MOST_ROWS_BY_REST, Piece, Reader, Route, Span, Volume, diagnose, rest_page_rows,
+};
+use crate::{Api, Error, Result};
+
+/// How often a slice may start over without getting any further.
+const MOST_RESTARTS: u32 = 4;
+
+/// Tried in turn on an object that answers a query for one row and refuses one for all.
+const LIMITS: [u32; 5] = [2_000, 1_000, 200, 20, 1];
+
+#[derive(Default)]
+pub(super) struct Setbacks {
+    /// Pages in a row that lacked rows.
+    pub short_pages: u32,
+    pub has_split: bool,
+    /// A job had too many rows, and was replaced by smaller ones.
+    pub has_narrowed: bool,
+    /// Why the rest of the read goes by REST.
+    pub left_bulk: Option<String>,
+    failed_jobs: u32,
+    restarts: u32,
+    /// The most rows that the slice had at a restart.
+    furthest: u64,
+    is_diagnosed: bool,
+    /// The refusal that made the reader try limits.
+    pub wants_limit: Option<String>,
+}
+
+impl Setbacks {
+    pub fn slice_ended(&mut self) {
+        (self.restarts, self.furthest, self.failed_jobs) = (0, 0, 0);
+    }
+}
+
+impl Reader<'_> {
+    /// Changes the first slice or our tactics so that another attempt may work, or gives up.
+    pub(super) async fn recover(&mut self, error: Error) -> Result<()> {
+        use ErrorKind::*;
+        let (object, kind) = (&self.fetcher.source.object, error.org_kind());
+        let is_refusal = kind.is_some_and(|kind| kind.is_refusal() || kind == Stuck);
+        let is_job = matches!(self.slice().progress, Some(Progress::Bulk { .. }));
+        let is_bulk = self.route == Route::Bulk;
+        tracing::debug!("{object}: looking for another way after: {error}");
+        match (&error, kind) {
+            (Error::Refused(_), _) => return Err(error),
+            (_, Some(Timeout)) => self.split(error).await?,
+            (_, Some(TooComplicated | TooLong)) if self.fetcher.select_fewer(&self.projection) => {
+                self.restart().await
+            }
+            (_, Some(CannotChunk)) if self.may_chunk => {
+                self.may_chunk = false;
+                self.restart().await;
+            }
+            (Error::BulkBudget, _) | (_, Some(BulkAllowance)) => {
+                let rows = self.slice().volume.and_then(Volume::rows);
+                let gate = &self.fetcher.shared.bulk;
+                if self.api != Api::Auto || !gate.affords_rest(rows, &self.projection) {
+                    return Err(error);
+                }
+                self.leave_bulk(&error).await?;
+            }
+            (_, Some(Interrupted)) if is_job => self.shrink_pages(error)?,
+            (_, Some(UnknownField)) if is_job => {
+                // The failed job must not be picked up again once the fields are mended.
+                self.slice().restart();
+                self.mark().await?;
+                return Err(error);
+            }
+            (Error::Short { .. } | Error::Unintelligible(_), _) | (_, Some(JobFailed))
+                if is_job =>
+            {
+                self.replace_job(error, is_job).await?
+            }
+            _ if is_refusal && is_bulk => self.replace_job(error, is_job).await?,
+            _ if is_refusal && self.route == Route::Rest => self.simplify_query(error).await?,
+            (_, Some(LocatorGone)) => {
+                let received = self.slice().received;
+                let setbacks = &mut self.setbacks;
+                setbacks.restarts = match received > setbacks.furthest {
+                    true => 0,
+                    false => setbacks.restarts + 1,
+                };
+                setbacks.furthest = setbacks.furthest.max(received);
+                if setbacks.restarts > MOST_RESTARTS {
+                    return Err(error);
+                }
+                self.restart().await;
+            }
+            _ => return Err(error),
+        }
+        // What has gone wrong is forgotten between passes, so the read must end in this one.
+        self.waits_for_jobs = true;
+        Ok(())
+    }
+
+    /// Drops the slice's job. A query goes on from its last Id, if it has one.
+    async fn restart(&mut self) {
+        // A job that failed needs no abort, but one that is stuck does.
+        self.fetcher.abandon(&self.read).await;
+        let goes_on = self.fetcher.source.pages_by_id()
+            && matches!(
+                self.slice().progress,
+                Some(Progress::Rest { after: Some(_) })
+            );
+        if !goes_on && self.route != Route::Parents {
+            self.slice().restart();
+        }
+    }
+
+    /// Says whether that showed anything new.
+    async fn diagnose_once(&mut self) -> Result<bool> {
+        let fetcher = self.fetcher;
+        Ok(!std::mem::replace(&mut self.setbacks.is_diagnosed, true)
+            && diagnose(&fetcher.client, &fetcher.source, fetcher.began).await?)
+    }
+
+    async fn simplify_query(&mut self, refusal: Error) -> Result<()> {
+        let learned = &self.fetcher.source.learned;
+        if self.diagnose_once().await? {
+            self.slice().restart();
+            return Ok(());
+        }
+        let limit = learned.get().limit.unwrap_or(u32::MAX);
+        let may_be_size = !matches!(
+            refusal.org_kind(),
+            Some(ErrorKind::UnknownField | ErrorKind::Stuck)
+        );
+        match LIMITS.into_iter().find(|next| *next < limit && may_be_size) {
+            Some(next) => learned.learn(|it| it.limit = Some(next)),
+            None => {
+                learned.learn(|it| it.limit = None);
+                return Err(refusal);
+            }
+        }
+        self.setbacks.wants_limit = Some(refusal.to_string());
+        self.restart().await;
+        Ok(())
+    }
+
+    /// `is_job` is false where the org would not even create it.
+    async fn replace_job(&mut self, error: Error, is_job: bool) -> Result<()> {
+        use ErrorKind::{BulkRefused, JobFailed, NotFound, Stuck};
+        let (learned, kind) = (&self.fetcher.source.learned, error.org_kind());
+        self.restart().await;
+        self.mark().await?;
+        let is_about_query =
+            kind.is_some_and(|kind| kind.is_refusal() && ![BulkRefused, NotFound].contains(&kind));
+        if is_about_query && self.diagnose_once().await? {
+            return Ok(());
+        }
+        let volume = self.slice().volume;
+        let rows = volume.and_then(Volume::estimate);
+        let is_large = volume == Some(Volume::Huge) || rows > Some(MOST_ROWS_BY_REST);
+        if kind == Some(JobFailed) && is_large && self.narrow().await? {
+            // Halves are seldom equal, and the larger one is still worth a try.
+            learned.learn(|it| it.job_rows = rows.map(|rows| rows / 4 * 3).or(it.job_rows));
+            return Ok(());
+        }
+        self.setbacks.failed_jobs += 1;
+        let is_final = !is_job || kind == Some(BulkRefused) || (kind == Some(Stuck) && !is_large);
+        if is_final || self.setbacks.failed_jobs >= 2 {
+            self.leave_bulk(&error).await?;
+            learned.learn(|it| it.no_bulk = true);
+        }
+        Ok(())
+    }
+
+    async fn leave_bulk(&mut self, why: &Error) -> Result<()> {
+        self.restart().await;
+        (self.api, self.setbacks.left_bulk) = (Api::Rest, Some(why.to_string()));
+        self.ensure_rest_is_affordable(rest_page_rows(&self.projection))?;
+        let notice = format!("read by REST instead of Bulk, because {why}");
+        send(&self.sink, Piece::Notice(notice)).await
+    }
+
+    /// What the rest of the read would take by REST, if that is more than a way round may cost.
+    pub(super) fn unaffordable_calls(&self, page_rows: u64) -> Option<u64> {
+        let slice = &self.read.slices[0];
+        let of_slice = slice.volume.and_then(Volume::estimate);
+        let of_slice = of_slice.map(|rows| rows.saturating_sub(slice.received));
+        let calls = self.read.rows_left().max(of_slice)?.div_ceil(page_rows);
+        let most = self.fetcher.shared.bulk.calls_for_a_way_round();
+        (calls > most.max(2 * CALLS_A_JOB)).then_some(calls)
+    }
+
+    pub(super) fn ensure_rest_is_affordable(&self, page_rows: u64) -> Result<()> {
+        match (&self.setbacks.left_bulk, self.unaffordable_calls(page_rows)) {
+            (Some(why), Some(calls)) => Err(Error::needs_operator(
+                format!("{why}; reading by REST instead would take about {calls} API calls"),
+                "run again later, or allow that with `api = \"rest\"` for this object",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Replaces the first slice, which has no job, by two halves. False if it has none.
+    pub(super) async fn narrow(&mut self) -> Result<bool> {
+        let (fetcher, source) = (self.fetcher, &self.fetcher.source);
+        let bounds = fetcher.id_bounds(&self.read.slices[0].span).await?;
+        let is_split = self.read.split_first_slice(|span| match bounds {
+            Some(bounds) => span.halve_ids(Some(bounds)),
+            None => span
+                .halve_time(fetcher.began)
+                .filter(|_| source.filters_by_time()),
+        });
+        self.setbacks.has_narrowed |= is_split;
+        Ok(is_split)
+    }
+
+    async fn split(&mut self, timeout: Error) -> Result<()> {
+        let (fetcher, source) = (self.fetcher, &self.fetcher.source);
+        if !std::mem::replace(&mut self.setbacks.has_split, true) && source.filters_by_time() {
+            // If even a second with no rows times out, narrowing would only waste calls.
+            let nothing = Span {
+                from: Some(DateTime::UNIX_EPOCH),
+                until: Some(DateTime::UNIX_EPOCH + TimeDelta::seconds(1)),
+                ..self.read.span.clone()
+            };
+            let canary = nothing.query(source, &source.whole.keys());
+            match fetcher.client.query(&canary).await {
+                Err(error) if !error.kind().is_refusal() => return Err(error.into()),
+                _ => {}
+            }
+        }
+        let halve = |span: &Span| {
+            let by_time = span.halve_time(fetcher.began);
+            let by_id = || span.halve_ids(None).filter(|_| source.pages_by_id());
+            by_time.filter(|_| source.filters_by_time()).or_else(by_id)
+        };
+        match self.read.split_first_slice(halve) {
+            true => Ok(()),
+            false => Err(timeout),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Rows that the table has and the org no longer lists, and the guard against deleting too many.
+
+use super::reread::Doubt;
+use super::steps::Steps;
+use crate::checkpoint::Guard;
+use crate::compare::{IDS_A_SEARCH, stored_ids};
+use crate::fetch::IDS_A_QUERY;
+use crate::id_set::IdSet;
+use crate::plan::Sweep;
+use crate::watermark::{DAY, has_elapsed};
+use crate::{Absent, Error, Result};
+
+/// More absences than this share of the table look like a lost permission, if they are also many.
+const MASS_DELETE_PERCENT: u64 = 20;
+/// Where the delete log would have listed them if they had been deleted.
+const MANY_UNLOGGED: u64 = 10;
+/// Elsewhere, unless they are all the rows of a table that has at least [`MANY_OF_ALL`].
+const MANY: u64 = 1_001;
+const MANY_OF_ALL: u64 = 100;
+
+const SAMPLE_ROWS: u64 = 20;
+
+impl Steps<'_> {
+    /// What the sweep has staged is of listed rows only, so the committed rows will do. One that was
+    /// written after the sweep began may be newer than its listing.
+    pub(super) async fn delete_absent(&mut self, listed: &mut IdSet, sweep: &Sweep) -> Result<()> {
+        let accepts = |deleted: bool| sweep.drops_flagged || !deleted;
+        let stored = stored_ids(self.writer.table(), accepts, sweep.synced_at).await?;
+        let mut listed = listed.duplicate()?.into_sorted()?;
+        let is_absent = |id| Ok(sweep.read.span.has_id(id) && !listed.skip_to(id)?);
+        let (mut absent, mut count) = stored.ids.filter(is_absent)?;
+        if sweep.drops_flagged {
+            (absent, count) = self.drop_flagged(absent).await?;
+        }
+        match self.fetcher.source.absent {
+            Absent::Keep => (absent, count) = self.outside_filter(absent, sweep).await?,
+            Absent::Guard if self.is_mass_delete(count, stored.count) => {
+                let mut numbers = 0_u64..;
+                let step = count.div_ceil(SAMPLE_ROWS);
+                let sample = absent
+                    .filter(|_| Ok(numbers.next().is_some_and(|it| it % step == 0)))?
+                    .0;
+                let guard = Guard {
+                    at: self.plan.began(),
+                    absent: count,
+                    rows: stored.count,
+                    sample: sample
+                        .into_sorted()?
+                        .next_chunk(usize::MAX)?
+                        .unwrap_or_default(),
+                };
+                let error = self.guard_error(&guard);
+                self.writer.checkpoint.guard = Some(guard);
+                return Err(error);
+            }
+            _ => {}
+        }
+        self.writer.checkpoint.guard = None;
+        self.writer.remove_alien(stored.alien).await?;
+        // Objects with no delete log get all their deletes this way.
+        if let Some(mended) = self.writer.mended.as_mut().filter(|_| self.plan.trusts_log) {
+            mended.rows += count;
+        }
+        self.read_again(&mut absent, Doubt::Gone).await
+    }
+
+    fn is_mass_delete(&self, absent: u64, rows: u64) -> bool {
+        let owed = &self.writer.checkpoint.owed;
+        // A row can stop matching `where` with no stamp, as it does when time passes.
+        let is_unlogged =
+            self.plan.trusts_log && !owed.log_gap && self.fetcher.source.scope.filter.is_none();
+        let is_many = match is_unlogged {
+            true => absent >= MANY_UNLOGGED,
+            false => absent >= MANY || (absent == rows && rows >= MANY_OF_ALL),
+        };
+        is_many && absent * 100 > rows * MASS_DELETE_PERCENT && !self.is_mass_delete_allowed()
+    }
+
+    fn is_mass_delete_allowed(&self) -> bool {
+        self.pass.request.allow_mass_delete || self.writer.checkpoint.owed.mass_delete
+    }
+
+    /// While the guard holds, Ids are compared again only daily, or once something has changed.
+    pub(super) async fn ensure_not_guarded(&mut self) -> Result<()> {
+        let Some(guard) = self.writer.checkpoint.guard.clone() else {
+            return Ok(());
+        };
+        let (source, sample) = (&self.fetcher.source, &guard.sample);
+        let mut has_changed = self.is_mass_delete_allowed()
+            || self.pass.request.repair.is_some()
+            || source.absent != Absent::Guard
+            || guard.at > self.plan.began()
+            || has_elapsed(DAY, guard.at, self.plan.began())
+            || (self.plan.is_counted_by_first_page() && !source.looks_up_ids())
+            || self.writer.live_among(sample).await?.len() < sample.len();
+        if !has_changed && source.looks_up_ids() {
+            let keys = source.whole.keys();
+            let asking = self.fetcher.read_ids(&keys, sample);
+            let found = self.pass.engine.unless_cancelled(asking).await??;
+            has_changed = found.iter().any(|rows| !rows.is_empty());
+        }
+        self.writer.checkpoint.owed.reconcile |= has_changed;
+        has_changed
+            .then_some(())
+            .ok_or_else(|| self.guard_error(&guard))
+    }
+
+    fn guard_error(&self, Guard { absent, rows, .. }: &Guard) -> Error {
+        Error::needs_operator(
+            format!(
+                "{absent} of the table's {rows} rows are no longer in the org, and its delete log does not list them; they have not been deleted from the table"
+            ),
+            format!(
+                "if the user has lost access to them, restore it; if they are really gone, run `downpour sync --allow-mass-delete {}`; if the org ages them out, set `absent = \"keep\"`",
+                self.target.object
+            ),
+        )
+    }
+
+    /// Of rows that are kept when the org forgets them: those that it still has, outside `where`.
+    /// The forgotten ones only grow in number, so the daily comparison does not ask for them.
+    async fn outside_filter(&self, absent: IdSet, sweep: &Sweep) -> Result<(IdSet, u64)> {
+        let (source, mut outside, mut count) = (&self.fetcher.source, IdSet::default(), 0);
+        if source.scope.filter.is_some()
+            && source.looks_up_ids()
+            && (sweep.audits || !sweep.is_periodic)
+        {
+            let mut absent = absent.into_sorted()?;
+            while let Some(ids) = absent.next_chunk(IDS_A_QUERY)? {
+                let asking = self.fetcher.existing_among(&ids);
+                let existing = self.pass.engine.unless_cancelled(asking).await??;
+                count += existing.len() as u64;
+                outside.extend(existing)?;
+            }
+        }
+        Ok((outside, count))
+    }
+
+    /// Removes those that were deleted already, and gives the others.
+    async fn drop_flagged(&mut self, absent: IdSet) -> Result<(IdSet, u64)> {
+        let (mut absent, mut others, mut count) = (absent.into_sorted()?, IdSet::default(), 0);
+        while let Some(mut ids) = absent.next_chunk(IDS_A_SEARCH)? {
+            let live = self.writer.live_among(&ids).await?;
+            ids.retain(|id| live.binary_search(id).is_err());
+            self.writer.delete(&ids).await?;
+            count += live.len() as u64;
+            others.extend(live)?;
+        }
+        Ok((others, count))
+    }
+}

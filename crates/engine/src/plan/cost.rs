@@ -1,0 +1,78 @@
+//! What it takes to follow an object from pass to pass, once it is loaded.
+
+use downpour_salesforce::{QUERIES_A_CALL, READS_A_CALL};
+
+use super::Plan;
+use super::sweep::every;
+use crate::audit::ranges_for;
+use crate::fetch::{Prefetch, Volume};
+use crate::watermark::DAY;
+use crate::{Activity, Cost, FindChanges, Mode, Projection};
+
+/// The share of a call that a describe or a log takes, and that a query does.
+const A_READ: f64 = 1.0 / READS_A_CALL as f64;
+const A_QUERY: f64 = 1.0 / QUERIES_A_CALL as f64;
+
+impl Plan {
+    /// For a table of this many rows, or else of as many as it has or is to get.
+    pub fn cost(&self, rows: Option<u64>) -> Cost {
+        let rows = rows.unwrap_or(self.stored_rows.max(self.expected_rows().unwrap_or(0)));
+        let (source, restrictions) = (&self.source, self.source.learned.get());
+        let (whole, keys) = (&source.whole, &source.whole.keys());
+        let mut cost = Cost {
+            idle: A_READ * (1 + u8::from(self.describe.replicateable)) as f64,
+            ..Cost::default()
+        };
+        let mut add = |period: Option<std::time::Duration>, calls: f64| match period {
+            Some(period) if period.is_zero() => cost.idle += calls,
+            Some(period) => cost.daily_upkeep += calls * DAY.div_duration_f64(period),
+            None => {}
+        };
+        let in_every_pass = Some(Default::default());
+        let is_read_whole = restrictions.by_parent.is_some()
+            || !source.filters_by_time()
+            || self.settings.mode == Mode::Replace;
+        if is_read_whole {
+            let is_costly = self.is_costly(rows);
+            let period = if is_costly {
+                every(self.settings.refresh)
+            } else {
+                in_every_pass
+            };
+            add(period, self.calls_to_read(rows, whole));
+            return Cost {
+                busy: cost.idle,
+                ..cost
+            };
+        }
+        let is_listed = self.has_updates && self.settings.reading.changes != FindChanges::Query;
+        add(
+            in_every_pass,
+            match (is_listed, restrictions.is_slow) {
+                (true, _) => A_READ,
+                (false, false) => A_QUERY,
+                (false, true) => 1.0,
+            },
+        );
+        add(self.sweep_period(), self.calls_to_read(rows, keys));
+        let ranges = ranges_for(rows);
+        if ranges > 1 || self.sweep_period().is_none() {
+            let calls = ranges as f64 * self.calls_to_read(rows / ranges, whole);
+            add(every(self.settings.audit), calls);
+        }
+        Cost {
+            busy: cost.idle + self.calls_to_read(1, whole),
+            ..cost
+        }
+    }
+
+    fn calls_to_read(&self, rows: u64, selected: &Projection) -> f64 {
+        let step = self.cost_of_rows(Activity::Compare, "", Volume::About(rows), selected);
+        let is_shared = rows <= Prefetch::MOST_ROWS && !self.source.learned.get().is_slow;
+        match step.api_calls {
+            1 if is_shared => A_QUERY,
+            // A job is counted first.
+            calls => (calls + step.bulk_jobs) as f64,
+        }
+    }
+}

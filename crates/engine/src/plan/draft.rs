@@ -1,0 +1,258 @@
+//! The half of a plan that follows from the fields and the checkpoint. It says what to ask the org.
+
+use chrono::TimeDelta;
+use downpour_salesforce::{DeleteWindow, Describe, JobRef, Query};
+
+use super::News;
+use crate::checkpoint::Checkpoint;
+use crate::fetch::{Learned, MOST_ROWS_BY_REST, Read, Span, Volume};
+use crate::ledger::{Ledger, Place};
+use crate::overlap::{Overlap, Stretches};
+use crate::schema::{Evolution, IS_ARCHIVED, Shape, Shaper, Source, evolve};
+use crate::watermark::{OrgTime, delete_window};
+use crate::{Api, FindChanges, Mode, ObjectSettings, Result, Scope};
+
+/// getUpdated reaches back 30 days; this leaves a margin.
+const UPDATES_REACH: TimeDelta = TimeDelta::days(29);
+
+/// A saved time that is further ahead of the org's clock than this came from a wrong `Date` header.
+const MOST_AHEAD: TimeDelta = TimeDelta::minutes(5);
+
+/// A shared count stops here, where the choice of API is settled, so that it is quick.
+pub(crate) const COUNT_LIMIT: u64 = MOST_ROWS_BY_REST + 1;
+
+pub(crate) struct Draft {
+    pub(super) org_id: String,
+    pub describe: Describe,
+    pub settings: ObjectSettings,
+    pub source: Source,
+    pub(super) evolution: Evolution,
+    pub(super) saved: Option<Checkpoint>,
+    /// Saved reads whose jobs are of no more use.
+    pub(super) abandoned: Vec<Read>,
+    pub(super) stored_rows: u64,
+    pub(super) reads_clock: bool,
+    /// Why all values must be compared, if they must.
+    pub(super) distrust: Option<&'static str>,
+}
+
+/// How to learn whether an object has changed.
+pub(crate) enum Probe {
+    /// Five times as many of these go in a call as counts do.
+    Updated(DeleteWindow),
+    Count(Query),
+    Known(News),
+}
+
+impl Draft {
+    /// `now` is on the org's clock. With `is_resync`, what was saved of the org's ways is let go.
+    pub fn new(
+        org_id: &str,
+        ledger: &Ledger,
+        describe: Describe,
+        settings: ObjectSettings,
+        now: OrgTime,
+        is_resync: bool,
+    ) -> Result<Self> {
+        let (saved, stored) = (ledger.checkpoint(), ledger.table.stored());
+        let own = saved.filter(|saved| saved.org_id == org_id);
+        let (saved, mut evolution) = match (saved, stored) {
+            (Some(saved), Some(stored)) => (
+                Some(saved),
+                evolve(&saved.shape, &stored.schema, &describe, &settings)?,
+            ),
+            // With no row stored, saved progress is worth keeping only if nothing has changed.
+            _ => {
+                let shape = Shape::of(&describe, &settings)?;
+                let is_current =
+                    |saved: &&Checkpoint| saved.object == describe.name && saved.shape == shape;
+                (own.filter(is_current), Evolution::none(shape))
+            }
+        };
+        if let Some(stored) = stored {
+            let is_repartitioned = ledger.place == Place::Visible
+                && stored.partition_by != evolution.shape.partition_by(&settings)?;
+            // The org cannot put an added column right, but computing it again does.
+            evolution.rewrite |=
+                is_repartitioned || (stored.disturbed && !evolution.shape.added.is_empty());
+        }
+        let mut saved = saved.cloned();
+        let outdated = own.filter(|_| saved.is_none());
+        let mut abandoned = Vec::from_iter(outdated.and_then(|own| own.read.clone()));
+        let is_disturbed = stored.is_some_and(|stored| stored.disturbed);
+        let mut distrust = is_disturbed.then_some("someone else changed the table");
+        if let Some(saved) = &mut saved {
+            saved.audit.start_if_new(saved.changes.began);
+            if saved.latest_time() > now + MOST_AHEAD {
+                saved.forget_times(now, settings.lookback);
+                distrust = distrust.or(Some("an earlier pass was dated ahead of the org's clock"));
+            }
+            abandoned.extend(start_over_where_due(saved, settings.api, now, is_resync));
+        }
+        let (restrictions, caught) = saved
+            .as_ref()
+            .map(|saved| (saved.restrictions.clone(), saved.audit.caught.clone()))
+            .unwrap_or_default();
+        let (shape, learned) = (&evolution.shape, Learned::new(restrictions));
+        Ok(Self {
+            org_id: org_id.into(),
+            source: Source::knowing(&describe, shape, &settings, learned, &caught)?,
+            reads_clock: Shaper::new(shape, &settings)?.reads_clock(),
+            stored_rows: stored.map_or(0, |stored| stored.rows),
+            saved,
+            abandoned,
+            distrust,
+            describe,
+            settings,
+            evolution,
+        })
+    }
+
+    pub fn is_first_pass(&self) -> bool {
+        self.saved.is_none()
+    }
+
+    /// The checkpoint, if changes can be asked for by their stamps.
+    pub(super) fn followed(&self) -> Option<&Checkpoint> {
+        self.saved
+            .as_ref()
+            .filter(|_| self.source.filters_by_time() && self.settings.mode != Mode::Replace)
+    }
+
+    /// Whether a row's stamp alone can tell that it is as it was when it was read.
+    pub(super) fn may_list_overlap(&self) -> bool {
+        self.source.filters_by_cursor()
+            && !self.source.is_dated_by_day()
+            && self.source.looks_up_ids()
+            && self.source.learned.get().by_parent.is_none()
+            && self.settings.reading.changes != FindChanges::Updated
+    }
+
+    pub(super) fn stretches(&self) -> Option<Stretches> {
+        let saved = self.followed()?;
+        let overlap = match self.may_list_overlap() {
+            true => saved.overlap,
+            false => Overlap::default(),
+        };
+        Some(overlap.stretches(saved.changes, self.settings.lookback))
+    }
+
+    /// Changed rows, whether or not they match `where`. They are owed for as long as deletes are.
+    pub(super) fn departures(&self, from: OrgTime) -> Option<Span> {
+        let saved = self
+            .followed()
+            .filter(|_| self.source.scope.filter.is_some())?;
+        let from = match saved.deletes == saved.changes {
+            true => from,
+            false => from.min(saved.deletes.start(self.settings.lookback)),
+        };
+        Some(Span::departures(&self.source, from))
+    }
+
+    /// The rows whose number decides what this pass does. `None` if it reads them all anyway.
+    pub(super) fn span(&self) -> Option<Span> {
+        if self.is_first_pass() {
+            return Some(Span::load(&self.source));
+        }
+        let stretches = self.stretches()?;
+        let changes = || Span::changes(&self.source, stretches.whole_from);
+        Some(
+            self.departures(stretches.recent_from)
+                .unwrap_or_else(changes),
+        )
+    }
+
+    /// The window of the object's delete log, if it has one.
+    pub fn log_window(&self, now: OrgTime) -> DeleteWindow {
+        let saved = self.saved.as_ref();
+        let start = saved.map(|saved| saved.deletes.start(self.settings.lookback));
+        delete_window(&self.source.object, start, now)
+    }
+
+    pub fn probe(&self, began: OrgTime) -> Probe {
+        match self.update_window(began) {
+            Some(window) => Probe::Updated(window),
+            None => self.probe_by_count(),
+        }
+    }
+
+    pub fn probe_by_count(&self) -> Probe {
+        let restrictions = self.source.learned.get();
+        match self.span() {
+            Some(_) if restrictions.by_parent.is_some() => {
+                Probe::Known(News::Counted(Volume::NeedsFilter))
+            }
+            Some(span) if !restrictions.no_count && !restrictions.is_slow => Probe::Count(Query {
+                limit: Some(COUNT_LIMIT as u32),
+                ..span.query(&self.source, &self.source.whole.id_only())
+            }),
+            _ => Probe::Known(News::Unknown),
+        }
+    }
+
+    /// It ends a minute ahead, so that the org's dropping of seconds leaves nothing for later.
+    fn update_window(&self, began: OrgTime) -> Option<DeleteWindow> {
+        let (saved, stretches) = self.followed().zip(self.stretches())?;
+        let is_wanted = match self.settings.reading.changes {
+            FindChanges::Query => false,
+            FindChanges::Updated => self.source.looks_up_ids(),
+            // It would list all of a large overlap in every pass.
+            FindChanges::Auto => {
+                self.updates_are_changes() && stretches.whole_from == stretches.start
+            }
+        };
+        let start = stretches
+            .start
+            .min(saved.deletes.start(self.settings.lookback));
+        (is_wanted && self.has_updates() && began - start < UPDATES_REACH).then(|| {
+            let end = began + TimeDelta::minutes(1);
+            delete_window(&self.source.object, Some(start), end)
+        })
+    }
+
+    /// getUpdated leaves out archived rows, and with them any edit made before the archiving.
+    pub(super) fn has_updates(&self) -> bool {
+        self.describe.replicateable
+            && self.describe.field(IS_ARCHIVED).is_none()
+            && !self.source.learned.get().no_updated
+    }
+
+    /// getUpdated lists just the live rows that a query on the cursor gives.
+    pub(super) fn updates_are_changes(&self) -> bool {
+        let dated_by = ["SystemModstamp", "LastModifiedDate"]
+            .into_iter()
+            .find(|name| self.describe.field(name).is_some());
+        let all_rows = Scope {
+            include_deleted: self.source.scope.include_deleted,
+            ..Scope::default()
+        };
+        dated_by.is_some_and(|name| self.evolution.shape.cursor == [name])
+            && self.source.scope == all_rows
+            && self.source.filters_by_cursor()
+    }
+}
+
+/// Drops saved jobs and restrictions that are outdated or that the user wants gone. Gives the reads
+/// that had the jobs.
+fn start_over_where_due(
+    saved: &mut Checkpoint,
+    api: Api,
+    now: OrgTime,
+    is_resync: bool,
+) -> Vec<Read> {
+    let sweep = saved.sweep.as_mut().map(|(sweep, _)| &mut sweep.read);
+    let mut reads: Vec<&mut Read> = saved.read.iter_mut().chain(sweep).collect();
+    let is_of_other_api = |job: &JobRef| api == Api::Rest || job.is_v1() != (api == Api::Bulk1);
+    let is_changed = saved.api.replace(api).is_some_and(|old| old != api)
+        || reads.iter().any(|read| read.jobs().any(is_of_other_api));
+    if is_resync || is_changed || (reads.is_empty() && saved.restrictions.is_outdated(now)) {
+        saved.restrictions.forget();
+    }
+    reads.retain(|_| is_resync || is_changed);
+    let drop_jobs = |read: &mut Read| {
+        let old = read.clone();
+        read.forget_jobs();
+        old
+    };
+    reads.into_iter().map(drop_jobs).collect()
+}

@@ -1,0 +1,73 @@
+//! Reads of several kinds that share API calls.
+
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use crate::transport::call::parse;
+use crate::transport::retry::Setback;
+use crate::{Client, DeleteLog, DeleteWindow, Query, QueryPage, Result, UpdateLog};
+
+#[derive(Clone, Debug, Default)]
+pub struct Questions {
+    pub updated: Vec<DeleteWindow>,
+    pub deleted: Vec<DeleteWindow>,
+    pub counts: Vec<Query>,
+    pub queries: Vec<Query>,
+    /// Nothing waits long for a count: a slow one ends as `Unanswered`, with those of its call.
+    pub is_impatient: bool,
+}
+
+/// Each list is in the order of its questions.
+#[derive(Debug)]
+pub struct Answers {
+    pub updated: Vec<Result<UpdateLog>>,
+    pub deleted: Vec<Result<DeleteLog>>,
+    pub counts: Vec<Result<u64>>,
+    pub queries: Vec<Result<QueryPage>>,
+}
+
+impl Client {
+    /// A call takes 25 questions, of which five may be counts or queries. They are put in no order.
+    pub async fn ask(&self, questions: &Questions) -> Answers {
+        let mut reads = Vec::new();
+        for window in &questions.updated {
+            reads.push(self.log_request("updated", window));
+        }
+        for window in &questions.deleted {
+            reads.push(self.log_request("deleted", window));
+        }
+        for query in &questions.counts {
+            let mut count = self.query_request(query, &query.count_soql());
+            count.is_optional = questions.is_impatient;
+            reads.push(count);
+        }
+        for query in &questions.queries {
+            reads.push(self.query_request(query, &query.soql()));
+        }
+        let bodies = &mut self.fetch_each(&reads).await.into_iter();
+        let (updated, deleted) = (
+            take(bodies, questions.updated.len()),
+            take(bodies, questions.deleted.len()),
+        );
+        let counts = take::<QueryPage>(bodies, questions.counts.len()).into_iter();
+        Answers {
+            updated,
+            deleted,
+            counts: counts.map(|page| page?.count()).collect(),
+            queries: take(bodies, questions.queries.len()),
+        }
+    }
+}
+
+fn take<T: DeserializeOwned>(
+    bodies: &mut impl Iterator<Item = Result<Box<RawValue>>>,
+    count: usize,
+) -> Vec<Result<T>> {
+    let typed = |body: Result<Box<RawValue>>| {
+        parse(body?.get().as_bytes()).map_err(|setback| match setback {
+            Setback::Final(error) | Setback::Expired(error) => error,
+            Setback::Passing(fault) => fault.error,
+        })
+    };
+    bodies.take(count).map(typed).collect()
+}
