@@ -13,6 +13,7 @@ mod modes;
 #[cfg(feature = "servers")]
 mod postgres;
 mod priority;
+mod real_orgs;
 #[cfg(feature = "recorded")]
 mod recorded;
 mod resync;

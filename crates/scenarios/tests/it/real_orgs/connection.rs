@@ -1,0 +1,131 @@
+//! Logins, hosts, slow describes and the org's clock.
+
+use std::path::{Path, PathBuf};
+
+use chrono::TimeDelta;
+use downpour_salesforce::{Login, Secret};
+use downpour_simulator::{FieldType, Formula};
+
+use super::*;
+
+/// A folder for the token file, which goes with the test.
+struct TokenFolder(PathBuf);
+
+impl Drop for TokenFolder {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
+fn by_refresh_token(test: &str) -> (World, TokenFolder) {
+    let (mut world, _) = things(5, Api::Auto);
+    let credentials = world.org.credentials();
+    world.connection.login = Login::Refresh {
+        client_id: credentials.client_id,
+        client_secret: Some(Secret::new(credentials.client_secret)),
+        refresh_token: Secret::new(credentials.refresh_token),
+    };
+    let folder = format!("{test}-{}", std::process::id());
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);
+    world.connection.token_file = Some(folder.join("tokens.json"));
+    (world, TokenFolder(folder))
+}
+
+#[tokio::test(start_paused = true)]
+async fn h40_a_refresh_that_meets_another_waits_and_asks_again() {
+    let (world, _folder) = by_refresh_token("busy-token");
+    world.org.occupy_refresh_token(seconds(2));
+    world.org.before(On::read(), |org| {
+        org.expire_tokens();
+        org.occupy_refresh_token(seconds(2));
+    });
+
+    world.sync_one().await;
+
+    world.assert_exact(THING).await;
+    assert_eq!(world.org.stats().logins, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn h40_a_dead_refresh_token_is_final_and_costs_a_few_logins() {
+    let (world, _folder) = by_refresh_token("dead-token");
+    world.org.revoke_refresh_token();
+
+    assert!(world.process().await.is_err());
+    assert!((1..=6).contains(&requests(&world, Endpoint::Token).len()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn h41_a_5xx_that_sticks_to_one_objects_queries_fails_that_object_alone() {
+    let others = (0..8).map(|n| (named(&format!("Other{n}__c")), 2));
+    let world = filled(others.chain([(thing(), 5)]));
+    world.sync().await;
+    let fault = Fault::error(500, "UNKNOWN_EXCEPTION", "Ein unerwarteter Fehler");
+    world.org.inject(fault, On::soql().object(THING).always());
+    for name in world.org.objects() {
+        rename_one(&world, &name);
+    }
+
+    let report = pass_after(&world, minutes(5)).await;
+
+    for object in &report.objects {
+        if object.object == THING {
+            assert_eq!(object.outcome, Outcome::Failed);
+            assert!(problem(object).contains("unerwarteter"), "{object:#?}");
+        } else {
+            assert_eq!(object.outcome, Outcome::Complete, "{object:#?}");
+            world.assert_exact(&object.object).await;
+        }
+    }
+    assert!(world.org.stats().api_calls <= 40, "{:?}", world.org.stats());
+}
+
+#[tokio::test(start_paused = true)]
+async fn h45_describes_that_take_over_30_seconds_each_are_asked_in_smaller_groups() {
+    let world = filled((0..25).map(|n| (named(&format!("Slow{n}__c")), 1)));
+    world.org.configure(|org| org.describe_time = seconds(35));
+
+    cost_after(&world, Duration::ZERO).await;
+
+    for name in world.org.objects() {
+        world.assert_exact(&name).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn h48_an_org_that_moves_during_a_pass_costs_one_new_login() {
+    let world = filled([(thing(), 30), (named("Other__c"), 30)]);
+    small_pages(&world, 10);
+    // The wire has no socket, so nothing listens at either address.
+    let moves = |org: &downpour_simulator::Org| org.move_to("http://127.0.0.1:2");
+    let moved = world.org.before(On::next_page(), moves);
+
+    let cost = cost_after(&world, Duration::ZERO).await;
+
+    assert_eq!((moved.fired(), cost.logins), (1, 2));
+    world.assert_exact(THING).await;
+    world.assert_exact("Other__c").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_pass_with_a_date_header_30_days_ahead_puts_off_no_change_refresh_or_reconcile() {
+    let age = Field::formula("Age__c", FieldType::Int, Formula::days_since("CreatedDate"));
+    let (world, ids) = world_of(thing().field(age), 50, Api::Auto);
+    world.sync_one().await;
+    let skew = |days| {
+        world
+            .org
+            .configure(|org| org.date_header_offset = TimeDelta::days(days))
+    };
+    skew(30);
+    pass_after(&world, minutes(5)).await;
+    skew(0);
+
+    rename(&world, ids[0]);
+    cost_after(&world, minutes(5)).await;
+    world.assert_exact(THING).await;
+
+    world.org.vanish(ids[1]);
+    cost_after(&world, A_DAY).await;
+    world.assert_exact(THING).await;
+}

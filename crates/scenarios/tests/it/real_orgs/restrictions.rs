@@ -1,0 +1,159 @@
+//! Objects that can be read, but only in some ways.
+
+use downpour_simulator::{FieldType, Formula, Language, Permission};
+
+use super::*;
+
+const LANGUAGES: [Language; 2] = [Language::English, Language::German];
+
+#[tokio::test(start_paused = true)]
+async fn h36_an_object_that_begins_to_want_a_limit_is_read_that_way_or_fails_and_quotes_the_org() {
+    const NAME: &str = "EntitySubscription";
+    for language in LANGUAGES {
+        let object = named(NAME).not_restorable().needs_limit(1_000);
+        let world = filled([(object.unless_permitted(Permission::ViewAllData), 1_200)]);
+        world.org.configure(|org| org.language = language);
+        world.sync_one().await;
+        world.org.revoke(Permission::ViewAllData);
+
+        for wait in [minutes(5), A_DAY] {
+            rename_one(&world, NAME);
+            world.org.delete(world.org.ids(NAME)[1]);
+            let report = pass_after(&world, wait).await;
+            match of(&report, NAME) {
+                object if object.outcome == Outcome::Complete => world.assert_exact(NAME).await,
+                object => assert!(
+                    object.outcome == Outcome::Failed && problem(object).contains("1000"),
+                    "{object:#?}"
+                ),
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn h37_the_members_of_folders_are_read_one_folder_at_a_time() {
+    const FOLDER: &str = "ParentContentFolderId";
+    for language in LANGUAGES {
+        let child = |name| {
+            let folder = Field::master_detail(FOLDER, "ContentFolder");
+            named(name)
+                .field(folder)
+                .not_replicateable()
+                .not_restorable()
+        };
+        let world = filled([
+            (named("ContentFolder"), 6),
+            (
+                child("ContentFolderMember").needs_equals_on(&["Id", FOLDER]),
+                30,
+            ),
+            (
+                child("ContentFolderItem").needs_filter_on(&["Id", FOLDER]),
+                30,
+            ),
+        ]);
+        world.org.configure(|org| org.language = language);
+
+        for wait in [Duration::ZERO, A_DAY] {
+            cost_after(&world, wait).await;
+            let folder = world.org.insert("ContentFolder", [("Name", "new")]);
+            for name in ["ContentFolderMember", "ContentFolderItem"] {
+                world.assert_exact(name).await;
+                world.org.delete(world.org.ids(name)[5]);
+                rename_one(&world, name);
+                world.org.insert(name, [(FOLDER, folder)]);
+            }
+        }
+    }
+}
+
+async fn assert_one_change_costs_little(habit: fn(Object) -> Object) {
+    for language in LANGUAGES {
+        let (world, ids) = world_of(habit(thing()), 1_000, Api::Auto);
+        world.org.configure(|org| org.language = language);
+        world.sync_one().await;
+
+        for id in &ids[..3] {
+            rename(&world, *id);
+            let cost = cost_after(&world, minutes(5)).await;
+            assert!(cost.rows_served <= 20 && cost.api_calls <= 12, "{cost:?}");
+        }
+        world.assert_exact(THING).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn h38_an_object_that_refuses_to_count_is_not_read_whole() {
+    assert_one_change_costs_little(Object::refusing_aggregates).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn h38_an_object_that_refuses_a_filter_on_its_first_cursor_is_followed_by_the_next() {
+    assert_one_change_costs_little(|it| it.with_field("SystemModstamp", Field::refusing_where))
+        .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn h38_an_object_that_refuses_to_order_by_its_cursor_is_still_followed() {
+    assert_one_change_costs_little(|it| it.with_field("SystemModstamp", Field::refusing_order))
+        .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn h38_an_object_that_refuses_both_a_count_and_its_first_cursor_is_still_followed() {
+    assert_one_change_costs_little(|it| {
+        it.refusing_aggregates()
+            .with_field("SystemModstamp", Field::refusing_filters)
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_object_with_no_usable_cursor_is_read_whole_once_in_each_refresh_and_says_so() {
+    let date = Field::datetime("CreatedDate").refusing_filters();
+    let object = Object::bare(THING).fields([Field::text("Name"), date]);
+    let (world, ids) = world_of(object.not_replicateable(), 30_000, Api::Auto);
+    world.sync_one().await;
+    rename(&world, ids[0]);
+
+    for _ in 0..3 {
+        let report = pass_after(&world, hours(1)).await;
+        assert!(world.org.stats().rows_served < 100, "{report:#?}");
+        assert_eq!(report.objects[0].outcome, Outcome::Complete);
+        assert_ne!(notices(&report.objects[0]), "");
+    }
+    cost_after(&world, A_DAY).await;
+    world.assert_exact(THING).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn h38_no_request_breaks_a_flag_of_the_describe() {
+    let flags: [fn(Object) -> Object; 4] = [
+        Object::not_retrieveable,
+        |it| it.with_field("Id", Field::unsortable),
+        |it| it.with_field("SystemModstamp", Field::unsortable),
+        |it| it.with_field("Id", Field::unfilterable).not_retrieveable(),
+    ];
+    for flag in flags {
+        let age = Field::formula("Age__c", FieldType::Int, Formula::days_since("CreatedDate"));
+        let (world, ids) = world_of(flag(thing().field(age)), 40, Api::Auto);
+        small_pages(&world, 15);
+        world.org.hide(ids[0]);
+        world.sync_one().await;
+
+        // Each of these makes a reader look at single rows again.
+        world.org.show(ids[0]);
+        world.org.hide(ids[1]);
+        world.org.hard_delete(ids[2]);
+        rename(&world, ids[3]);
+        world.wait(A_DAY).await;
+        let report = world.try_sync_one().await;
+
+        let all = world.org.requests().into_iter();
+        let refused: Vec<_> = all.filter(|it| it.status == Some(400)).collect();
+        assert_eq!(refused, []);
+        assert_eq!(report.outcome, Outcome::Complete, "{report:#?}");
+        world.assert_exact(THING).await;
+    }
+}
