@@ -68,7 +68,7 @@ impl<'a> Reader<'a> {
                 match self.read_first_slice().await {
                     Ok(true) => {
                         self.read.finish_first_slice();
-                        self.setbacks.slice_ended();
+                        self.slice_ended();
                     }
                     Ok(false) => {}
                     Err(error) => self.recover(error).await?,
@@ -190,11 +190,13 @@ impl<'a> Reader<'a> {
         if let Some(volume) = slice.volume {
             return Ok(volume);
         }
+        let has_no_count = self.fetcher.source.learned.get().no_count;
         let volume = match slice.span == self.read.span {
             true => *self
                 .read
                 .volume
                 .insert(self.fetcher.size_up(&slice.span).await?),
+            false if has_no_count && matches!(self.api, Api::Auto | Api::Rest) => Volume::Uncounted,
             // A part whose count times out is not worth a job: it is split again.
             false => self.fetcher.count(&slice.span, None).await?,
         };

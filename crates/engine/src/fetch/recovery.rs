@@ -25,22 +25,28 @@ pub(super) struct Setbacks {
     pub has_narrowed: bool,
     /// Why the rest of the read goes by REST.
     pub left_bulk: Option<String>,
+    has_bulk_failed: bool,
     failed_jobs: u32,
     restarts: u32,
     /// The most rows that the slice had at a restart.
     furthest: u64,
     is_diagnosed: bool,
+    /// A refused query has been sent again as it was.
+    is_repeated: bool,
     /// The refusal that made the reader try limits.
     pub wants_limit: Option<String>,
 }
 
-impl Setbacks {
-    pub fn slice_ended(&mut self) {
-        (self.restarts, self.furthest, self.failed_jobs) = (0, 0, 0);
-    }
-}
-
 impl Reader<'_> {
+    pub(super) fn slice_ended(&mut self) {
+        let setbacks = &mut self.setbacks;
+        (setbacks.restarts, setbacks.furthest, setbacks.failed_jobs) = (0, 0, 0);
+        // Only now is it known that the fault was Bulk's.
+        if setbacks.has_bulk_failed && self.route == Route::Rest {
+            self.fetcher.source.learned.learn(|it| it.no_bulk = true);
+        }
+    }
+
     /// Changes the first slice or our tactics so that another attempt may work, or gives up.
     pub(super) async fn recover(&mut self, error: Error) -> Result<()> {
         use ErrorKind::*;
@@ -133,6 +139,11 @@ impl Reader<'_> {
             refusal.org_kind(),
             Some(ErrorKind::UnknownField | ErrorKind::Stuck)
         );
+        // A refusal that does not come again must not leave a limit behind.
+        if may_be_size && !std::mem::replace(&mut self.setbacks.is_repeated, true) {
+            self.restart().await;
+            return Ok(());
+        }
         match LIMITS.into_iter().find(|next| *next < limit && may_be_size) {
             Some(next) => learned.learn(|it| it.limit = Some(next)),
             None => {
@@ -168,7 +179,7 @@ impl Reader<'_> {
         let is_final = !is_job || kind == Some(BulkRefused) || (kind == Some(Stuck) && !is_large);
         if is_final || self.setbacks.failed_jobs >= 2 {
             self.leave_bulk(&error).await?;
-            learned.learn(|it| it.no_bulk = true);
+            self.setbacks.has_bulk_failed = true;
         }
         Ok(())
     }

@@ -91,7 +91,7 @@ impl Steps<'_> {
             || source.absent != Absent::Guard
             || guard.at > self.plan.began()
             || has_elapsed(DAY, guard.at, self.plan.began())
-            || (self.plan.is_counted_by_first_page() && !source.looks_up_ids())
+            || (self.plan.is_compared_by_rest() && !source.looks_up_ids())
             || self.writer.live_among(sample).await?.len() < sample.len();
         if !has_changed && source.looks_up_ids() {
             let keys = source.whole.keys();

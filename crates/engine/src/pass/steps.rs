@@ -125,17 +125,15 @@ impl Steps<'_> {
                 true => checkpoint.changes,
                 false => plan.watermark,
             };
-            let overlap =
+            checkpoint.overlap =
                 checkpoint
                     .overlap
                     .after(&stamps, plan.watermark, lookback, plan.lists_all);
-            checkpoint.overlap = overlap;
-            let stretches = overlap.stretches(plan.watermark, lookback);
-            if stretches.start < stretches.recent_from {
+            if let Some(mark) = plan.watermark.held_at(lookback) {
                 self.notices.push(format!(
-                    "a long transaction holds the org's `latestDateCovered` at {}; rows since then \
-                     are checked for late commits hourly, and when it moves on",
-                    next_start.to_rfc3339_opts(SecondsFormat::Secs, true)
+                    "a long transaction holds the org's `latestDateCovered` back at {}; where many \
+                     rows have changed since, late commits are looked for hourly and when it moves on",
+                    mark.to_rfc3339_opts(SecondsFormat::Secs, true)
                 ));
             }
         }

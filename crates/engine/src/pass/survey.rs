@@ -48,7 +48,16 @@ impl Pass {
                 None => target.settings.clone(),
             };
             let (ledger, describe, now) = (tables.working(), describe.clone(), self.org_time());
-            let draft = Draft::new(client.org_id(), ledger, describe, settings, now, is_resync)?;
+            let replaced = tables.twin.as_ref().and(tables.main.committed());
+            let draft = Draft::new(
+                client.org_id(),
+                ledger,
+                replaced,
+                describe,
+                settings,
+                now,
+                is_resync,
+            )?;
             Ok(Subject {
                 probe: draft.probe(began),
                 is_log_due: target.presence

@@ -113,8 +113,11 @@ impl Steps<'_> {
         let (span, selected) = (&sweep.read.span, sweep.projection(source));
         let restrictions = source.learned.get();
         let stored_rows = self.writer.table().stored().map_or(0, |stored| stored.rows);
+        let is_uncounted = self
+            .plan
+            .is_counted_by_first_page(&sweep, &self.writer.checkpoint);
         let counting = async {
-            match self.plan.is_counted_by_first_page() && sweep.is_of_whole_table() {
+            match is_uncounted {
                 true => Ok(fetcher.peek(span, &selected).await),
                 false if restrictions.is_slow => Ok(Volume::About(stored_rows)),
                 false => fetcher.size_up(span).await,

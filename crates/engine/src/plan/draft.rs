@@ -45,10 +45,12 @@ pub(crate) enum Probe {
 }
 
 impl Draft {
-    /// `now` is on the org's clock. With `is_resync`, what was saved of the org's ways is let go.
+    /// `now` is on the org's clock. `replaced` is the table that a reload is for. With `is_resync`,
+    /// saved jobs are let go.
     pub fn new(
         org_id: &str,
         ledger: &Ledger,
+        replaced: Option<&Checkpoint>,
         describe: Describe,
         settings: ObjectSettings,
         now: OrgTime,
@@ -89,8 +91,12 @@ impl Draft {
             }
             abandoned.extend(start_over_where_due(saved, settings.api, now, is_resync));
         }
+        let is_alike = |old: &&Checkpoint| {
+            old.org_id == org_id && old.object == describe.name && old.api == Some(settings.api)
+        };
         let (restrictions, caught) = saved
             .as_ref()
+            .or(replaced.filter(is_alike))
             .map(|saved| (saved.restrictions.clone(), saved.audit.caught.clone()))
             .unwrap_or_default();
         let (shape, learned) = (&evolution.shape, Learned::new(restrictions));
@@ -201,9 +207,14 @@ impl Draft {
                 self.updates_are_changes() && stretches.whole_from == stretches.start
             }
         };
-        let start = stretches
-            .start
-            .min(saved.deletes.start(self.settings.lookback));
+        let start = match self.settings.reading.changes {
+            // Deleted rows are then read by the log's Ids, so both lists must begin together.
+            FindChanges::Updated => saved
+                .deletes
+                .start(self.settings.lookback)
+                .min(stretches.start),
+            _ => stretches.start,
+        };
         (is_wanted && self.has_updates() && began - start < UPDATES_REACH).then(|| {
             let end = began + TimeDelta::minutes(1);
             delete_window(&self.source.object, Some(start), end)
@@ -245,7 +256,7 @@ fn start_over_where_due(
     let is_of_other_api = |job: &JobRef| api == Api::Rest || job.is_v1() != (api == Api::Bulk1);
     let is_changed = saved.api.replace(api).is_some_and(|old| old != api)
         || reads.iter().any(|read| read.jobs().any(is_of_other_api));
-    if is_resync || is_changed || (reads.is_empty() && saved.restrictions.is_outdated(now)) {
+    if is_changed || (reads.is_empty() && saved.restrictions.is_outdated(now)) {
         saved.restrictions.forget();
     }
     reads.retain(|_| is_resync || is_changed);

@@ -62,7 +62,8 @@ impl Plan {
             let volume = left.or(sweep.read.volume).unwrap_or(Volume::About(rows));
             let selected = sweep.projection(&self.source);
             let mut step = self.cost_of_rows(Activity::Compare, &what, volume, &selected);
-            let is_counted = sweep.read.volume.is_some() || self.is_counted_by_first_page();
+            let is_counted =
+                sweep.read.volume.is_some() || self.is_counted_by_first_page(&sweep, checkpoint);
             step.api_calls =
                 (step.api_calls + u64::from(!is_counted)).saturating_sub(is_shared.into());
             step

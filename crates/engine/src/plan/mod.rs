@@ -302,14 +302,20 @@ impl Plan {
     }
 
     fn small_query_of_sweep(&self, sweep: &Sweep) -> Option<Query> {
-        let volume = self
-            .is_counted_by_first_page()
-            .then_some(Volume::About(self.stored_rows));
+        let is_uncounted = self.is_counted_by_first_page(sweep, &self.checkpoint);
+        let volume = is_uncounted.then_some(Volume::About(self.stored_rows));
         self.small_query(&sweep.read.span, volume, &sweep.projection(&self.source))
     }
 
-    /// A comparison of the table is likely to go by REST, whose first page has the count.
-    pub fn is_counted_by_first_page(&self) -> bool {
+    /// A routine comparison that goes by REST does without a count of its own. One that is owed has
+    /// it, since a result can lack rows and its `totalSize` with it.
+    pub fn is_counted_by_first_page(&self, sweep: &Sweep, checkpoint: &Checkpoint) -> bool {
+        let is_tiny = self.stored_rows <= Prefetch::MOST_ROWS;
+        let is_routine = sweep.is_periodic || (is_tiny && checkpoint.owed == Owed::default());
+        is_routine && sweep.is_of_whole_table() && self.is_compared_by_rest()
+    }
+
+    pub fn is_compared_by_rest(&self) -> bool {
         let (source, volume) = (&self.source, Volume::About(self.stored_rows));
         matches!(self.settings.api, Api::Auto | Api::Rest)
             && Route::choose(Api::Auto, volume, source, &source.whole.keys()) == Route::Rest

@@ -4,16 +4,14 @@ use downpour_salesforce::Describe;
 
 use crate::Absent;
 
-/// Records of what happened, which the org forgets after a time.
-const AGED_OUT: [&str; 8] = [
+/// Records of what happened, which the org forgets after a time. So it does with any history.
+const AGED_OUT: [&str; 6] = [
     "EventLogFile",
     "FieldHistoryArchive",
     "IdpEventLog",
     "LoginGeo",
-    "LoginHistory",
     "LoginIp",
     "SetupAuditTrail",
-    "VerificationHistory",
 ];
 
 /// Sessions, logs and queues, most of whose rows go within a day.
@@ -41,9 +39,8 @@ pub(super) fn policy(describe: &Describe, chosen: Absent) -> Absent {
     let is_a = |kind: &str| {
         describe.associate_entity_type.as_deref() == Some(kind) || name.ends_with(kind)
     };
-    let is_field_history = is_a("History") && describe.field("NewValue").is_some();
     match chosen {
-        Absent::Auto if AGED_OUT.contains(&name) || is_field_history || is_a("EventLog") => {
+        Absent::Auto if AGED_OUT.contains(&name) || is_a("History") || is_a("EventLog") => {
             Absent::Keep
         }
         Absent::Auto if SHORT_LIVED.contains(&name) || is_a("Share") => Absent::Delete,

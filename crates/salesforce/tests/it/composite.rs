@@ -52,10 +52,7 @@ async fn counts_go_five_to_a_call_and_a_lone_one_goes_direct() {
         "POST" => seen.composite(|url| (200, count(url))),
         _ => Reply::new(200, count(seen.path())),
     });
-    let query = |object| Query {
-        limit: Some(1),
-        ..Query::new(object, vec![], Scope::All)
-    };
+    let query = |object| Query::new(object, vec![], Scope::All);
     let queries: Vec<_> = names(11).into_iter().map(query).collect();
     let client = org.client().await;
     let counts: Result<Vec<u64>> = client.count_each(&queries).await.into_iter().collect();
@@ -90,7 +87,7 @@ async fn only_subrequests_with_a_passing_fault_are_sent_again() {
             None,
             Some(ErrorKind::UnknownObject),
             None,
-            Some(ErrorKind::Unavailable)
+            Some(ErrorKind::Stuck)
         ]
     );
     let sizes: Vec<_> = org
@@ -190,7 +187,8 @@ async fn h25_a_url_that_the_org_finds_too_long_goes_through_composite() {
                 .query(&accounts())
                 .await
                 .unwrap()
-                .total_size,
+                .total_size
+                .unwrap(),
             4
         );
     }
@@ -308,4 +306,83 @@ async fn update_logs_share_a_call_and_fail_apart() {
     let window = "start=2026-01-31T10%3A00%3A00Z&end=2026-01-31T10%3A05%3A00Z";
     let expected = format!("{ROOT}/sobjects/Account/updated/?{window}");
     assert_eq!(org.calls()[0].subrequests()[0]["url"], expected);
+}
+
+fn windows(count: usize) -> Vec<DeleteWindow> {
+    let start = "2026-01-31T11:00:00Z".parse().unwrap();
+    let window = |object| DeleteWindow {
+        object,
+        start,
+        end: start + seconds(600),
+    };
+    names(count).into_iter().map(window).collect()
+}
+
+fn log_or_count(url: &str) -> (u16, String) {
+    match url.contains("/deleted/") {
+        true => (200, json!({"deletedRecords": []}).to_string()),
+        false => (200, page(7)),
+    }
+}
+
+fn sizes(org: &Org) -> Vec<usize> {
+    let calls = org.calls();
+    calls.iter().map(|call| call.subrequests().len()).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn logs_fill_the_room_that_counts_leave_in_a_call() {
+    let org = Org::new(|seen| seen.composite(log_or_count));
+    let questions = Questions {
+        deleted: windows(50),
+        counts: vec![accounts(); 7],
+        ..Questions::default()
+    };
+
+    let answers = org.client().await.ask(&questions).await;
+
+    assert_eq!(answers.deleted.iter().flatten().count(), 50);
+    assert_eq!(Vec::from_iter(answers.counts.into_iter().flatten()), [7; 7]);
+    assert_eq!(sizes(&org), [25, 25, 7]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn logs_do_not_wait_for_a_slow_count_in_their_call() {
+    let org = Org::new(|seen| {
+        let delay = if seen.text().contains("COUNT") {
+            120
+        } else {
+            0
+        };
+        seen.composite(log_or_count).after(seconds(delay))
+    });
+    let questions = Questions {
+        deleted: windows(3),
+        counts: vec![accounts(); 2],
+        is_impatient: true,
+        ..Questions::default()
+    };
+    let (client, began) = (org.client().await, tokio::time::Instant::now());
+
+    let answers = client.ask(&questions).await;
+
+    assert_eq!(began.elapsed(), seconds(7));
+    assert_eq!(answers.deleted.iter().flatten().count(), 3);
+    let kinds = answers.counts.into_iter().map(|it| it.unwrap_err().kind());
+    assert_eq!(Vec::from_iter(kinds), [ErrorKind::Unanswered; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_that_fails_a_whole_call_is_parted_from_the_others() {
+    let org = Org::new(|seen| match seen.request.method().as_str() {
+        _ if seen.text().contains("Thing1") || seen.path().contains("Thing1") => {
+            Reply::error(500, "UNKNOWN_EXCEPTION", "")
+        }
+        _ => Reply::new(200, describe(seen.path()).1),
+    });
+
+    let outcomes = org.client().await.describe_each(&names(3)).await;
+
+    let kinds = outcomes.into_iter().map(|it| it.err().map(|it| it.kind()));
+    assert_eq!(Vec::from_iter(kinds), [None, Some(ErrorKind::Stuck), None]);
 }

@@ -61,7 +61,7 @@ async fn each_refusal_has_its_kind_and_is_not_retried() {
         (404, "NOT_FOUND", "", NotFound),
         (403, "", "", Forbidden),
         (410, "", "", Config),
-        (302, "", "", Protocol),
+        (304, "", "", Protocol),
         (400, "SOMETHING_NEW", "it happened", Other),
     ] {
         let org = Org::new(move |_| Reply::error(status, code, text));

@@ -42,7 +42,7 @@ async fn a_gzipped_answer_arrives_over_a_real_connection() {
     })
     .await;
     let client = Client::connect(settings_at(&url)).await.unwrap();
-    assert_eq!(client.query(&accounts()).await.unwrap().total_size, 7);
+    assert_eq!(client.query(&accounts()).await.unwrap().total_size, Some(7));
 }
 
 /// Runs the test above in a process of its own, where variables can be set safely.

@@ -50,7 +50,7 @@ async fn a_passing_fault_is_retried() {
         let client = Org::new(fails_once(*fault)).client().await;
         let page = client.query(&accounts()).await;
         assert_eq!(
-            (page.unwrap().total_size, client.calls()),
+            (page.unwrap().total_size.unwrap(), client.calls()),
             (3, 2),
             "fault {index}"
         );
@@ -129,7 +129,7 @@ async fn gzip_is_asked_for_and_read_by_the_response_header() {
             .header("content-encoding", "gzip"),
     });
     let client = org.client().await;
-    assert_eq!(client.query(&accounts()).await.unwrap().total_size, 3);
+    assert_eq!(client.query(&accounts()).await.unwrap().total_size, Some(3));
     assert_eq!(
         client.query(&accounts()).await.unwrap_err().kind(),
         ErrorKind::UnknownField

@@ -27,7 +27,7 @@ fn a_query_renders_every_clause() {
         query.soql(),
         format!("SELECT Id,Name {from} ORDER BY Id LIMIT 5")
     );
-    assert_eq!(query.count_soql(), format!("SELECT COUNT() {from}"));
+    assert_eq!(query.count_soql(), format!("SELECT COUNT() {from} LIMIT 5"));
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn fifty_objects() -> World {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_idle_pass_over_50_objects_costs_15_calls_and_adds_a_version_at_most_hourly() {
+async fn an_idle_pass_over_50_objects_costs_7_calls_and_adds_a_version_at_most_hourly() {
     let world = fifty_objects();
     world.sync().await;
     let mut versions = Vec::new();
@@ -36,7 +36,7 @@ async fn an_idle_pass_over_50_objects_costs_15_calls_and_adds_a_version_at_most_
                 stats.bulk_jobs,
                 stats.rows_served
             ),
-            (15, 15, 0, 0)
+            (7, 7, 0, 0)
         );
         let status = world.status("O7__c").await;
         assert_eq!(status.complete_to, Some(report.began));
@@ -64,7 +64,7 @@ async fn small_changes_to_all_50_objects_cost_ten_calls_more() {
             .iter()
             .all(|object| counts(object) == (0, 2, 0))
     );
-    assert_eq!(world.org.stats().api_calls, 25);
+    assert_eq!(world.org.stats().api_calls, 17);
 }
 
 #[tokio::test(start_paused = true)]
@@ -151,7 +151,7 @@ async fn spent_bulk_limits_reroute_to_rest_if_that_is_affordable_and_otherwise_s
             (Api::Auto, 20, Outcome::Stopped),
             (Api::Bulk, 100_000, Outcome::Stopped),
         ] {
-            let (world, _) = world_of(Object::new(THING), 12_001, api);
+            let (world, _) = world_of(Object::new(THING), 24_001, api);
             world.org.configure(|org| {
                 (org.daily_bulk_jobs, org.daily_api_calls, org.may_view_setup) =
                     (0, daily_api_calls, may_view_setup);
@@ -253,7 +253,7 @@ async fn chunked_and_monthly_loads_get_done_in_runs_of_a_few_calls() {
 
 #[tokio::test(start_paused = true)]
 async fn the_short_pages_of_long_text_are_forecast_and_send_fewer_rows_to_bulk() {
-    for (rows, jobs) in [(2_000, 0), (2_001, 1)] {
+    for (rows, jobs) in [(2_400, 0), (2_401, 1)] {
         let notes = ["A__c", "B__c"].map(Field::long_text);
         let (world, _) = world_of(thing().fields(notes), rows, Api::Auto);
         let forecast = world.engine().await.plan(&[]).await.unwrap();

@@ -49,12 +49,16 @@ async fn h25_a_row_edited_between_groups_of_fields_ends_up_whole_and_current() {
             "A_Rather_Long_Custom_Field_Name_0099__c",
         ];
         let id = ids[0];
-        let between = world.org.before(
-            On::query().soql_containing(last).soql_containing(" IN "),
-            move |org| {
+        let last_group = match api {
+            Api::Rest => On::query().soql_containing(" IN "),
+            // The first such job has all the fields, and fails.
+            _ => On::endpoint(Endpoint::BulkCreate).skip(1),
+        };
+        let between = world
+            .org
+            .before(last_group.soql_containing(last), move |org| {
                 org.update(id, [(first, "edited"), (last, "edited")]);
-            },
-        );
+            });
 
         world.sync_one().await;
 
@@ -80,8 +84,8 @@ async fn h27_an_object_that_bulk_refuses_is_read_by_rest_and_all_finish() {
 
 #[tokio::test(start_paused = true)]
 async fn h27_auto_falls_back_too() {
-    let (world, _) = world_of(Object::new(THING).refused_by_bulk(), 10_001, Api::Auto);
-    assert_eq!(world.sync_one().await.rows, 10_001);
+    let (world, _) = world_of(Object::new(THING).refused_by_bulk(), 24_001, Api::Auto);
+    assert_eq!(world.sync_one().await.rows, 24_001);
     assert_eq!(requests(&world, Endpoint::BulkCreate).len(), 1);
 }
 
@@ -98,8 +102,8 @@ async fn h4_narrower_queries_finish_a_load_that_times_out() {
 
         assert!(report.api_calls < 70, "{report:?}");
         assert_eq!(
-            world.org.stats().rows_served,
-            world.org.records("AccountHistory").len() as u64
+            rows_served_with(&world, "NewValue"),
+            world.org.records("AccountHistory").len()
         );
         world.assert_exact("AccountHistory").await;
     }
@@ -173,7 +177,7 @@ async fn h26_links_are_read_in_batches_of_parents() {
 #[tokio::test(start_paused = true)]
 async fn h26_an_object_that_cannot_be_read_is_named_with_its_reason_and_never_shown_as_empty() {
     for (object, reason) in [
-        (thing().needs_filter_on(&["Id"]), "particular filter"),
+        (thing().needs_filter_on(&["Id"]), "requires a filter"),
         (thing().not_queryable(), "be queried"),
     ] {
         let (mut world, _) = world_of(object, 3, Api::Auto);

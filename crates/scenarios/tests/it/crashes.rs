@@ -161,7 +161,7 @@ async fn a_saved_job_that_the_org_has_dropped_is_made_again() {
     let (world, _) = things(300, Api::Bulk);
     small_pages(&world, 100);
     world.org.inject(
-        downpour_simulator::Fault::unavailable(),
+        downpour_simulator::Fault::ConnectionLost,
         On::bulk_results().skip(1).always(),
     );
     assert_eq!(world.try_sync_one().await.rows, 100);

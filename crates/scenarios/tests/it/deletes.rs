@@ -239,8 +239,14 @@ async fn a_lost_permission_stops_the_object_until_a_person_confirms() {
 
 #[tokio::test(start_paused = true)]
 async fn absences_under_either_threshold_are_simply_deleted() {
-    for (rows, hidden) in [(1_500, 1_000), (5_100, 1_020)] {
-        let (world, ids) = things(rows, Api::Auto);
+    let unlogged = || thing().not_replicateable();
+    for (object, rows, hidden) in [
+        (thing(), 20, 9),
+        (thing(), 100, 20),
+        (unlogged(), 1_500, 1_000),
+        (unlogged(), 5_100, 1_020),
+    ] {
+        let (world, ids) = world_of(object, rows, Api::Auto);
         world.sync_one().await;
         ids[..hidden].iter().for_each(|id| world.org.hide(*id));
         world.wait(days(1)).await;

@@ -92,7 +92,7 @@ async fn columns_keep_the_orgs_names_and_order_and_an_empty_object_gets_its_tabl
 
 #[tokio::test(start_paused = true)]
 async fn auto_reads_small_objects_by_rest_and_large_ones_by_bulk() {
-    for (rows, jobs) in [(10_000, 0), (10_001, 1)] {
+    for (rows, jobs) in [(24_000, 0), (24_001, 1)] {
         let (world, _) = things(rows, Api::Auto);
         let report = world.sync_one().await;
         assert_eq!(

@@ -53,7 +53,7 @@ async fn a_stopped_load_reads_no_finished_slice_again() {
     world.connection.concurrency = 2;
     world
         .org
-        .inject(Fault::unavailable(), On::bulk_results().skip(5).always());
+        .inject(Fault::ConnectionLost, On::bulk_results().skip(5).always());
     assert_eq!(world.try_sync_one().await.rows, 400);
     world.org.clear_faults();
     world.org.clear_log();
@@ -86,9 +86,10 @@ async fn each_month_is_saved_before_the_next_is_read() {
         }
         world.org.inject(
             Fault::error(403, "INSUFFICIENT_ACCESS", "no"),
-            On::read().soql_containing(">= 2026-04-01"),
+            On::read().soql_containing(">= 2026-04-01").always(),
         );
         assert_eq!(world.try_sync_one().await.rows, 5);
+        world.org.clear_faults();
 
         world.sync_one().await;
 
