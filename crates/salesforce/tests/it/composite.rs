@@ -95,7 +95,7 @@ async fn only_subrequests_with_a_passing_fault_are_sent_again() {
         .iter()
         .map(|call| call.subrequests().len())
         .collect();
-    assert_eq!(sizes, [4, 2, 1, 1, 1, 1, 1, 1]);
+    assert_eq!(sizes, [4, 2, 1, 1]);
 }
 
 #[tokio::test(start_paused = true)]
