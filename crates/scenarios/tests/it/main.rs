@@ -2,6 +2,7 @@
 //! numbers a hazard that other tools have fallen to.
 
 mod allowance;
+mod audit;
 mod awkward_objects;
 mod changes;
 mod crashes;
