@@ -95,6 +95,16 @@ impl AvroTable {
         Ok(())
     }
 
+    /// Takes the staged shape aside, as upkeep writes files of the committed one.
+    fn begin_upkeep(&mut self) -> Result<Option<(Shape, SchemaRef)>> {
+        self.begin_write()?;
+        let staged = &self.staged;
+        if staged.cleared || staged.files.is_some() || !staged.removed.is_empty() {
+            return Err(misuse("upkeep was started with rows staged"));
+        }
+        Ok(self.staged.shape.take())
+    }
+
     async fn end_write(&mut self, outcome: Result<()>) -> Result<()> {
         self.needs_reload = outcome.is_err();
         self.explain(outcome).await
@@ -240,15 +250,16 @@ impl Table for AvroTable {
     }
 
     async fn maintain(&mut self) -> Result<()> {
-        self.begin_write()?;
-        let staged = &self.staged;
-        if staged.cleared || staged.files.is_some() || !staged.removed.is_empty() {
-            return Err(misuse("upkeep was started with rows staged"));
-        }
-        // Upkeep writes files of the committed shape.
-        let shape = self.staged.shape.take();
+        let shape = self.begin_upkeep()?;
         let maintained = self.upkeep().await;
         self.staged.shape = shape;
         self.end_write(maintained).await
+    }
+
+    async fn erase_past(&mut self) -> Result<()> {
+        let shape = self.begin_upkeep()?;
+        let erased = self.erase().await;
+        self.staged.shape = shape;
+        self.end_write(erased).await
     }
 }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use downpour_destination::Result;
+use downpour_destination::rules::misuse;
 use downpour_files::names::{attempted_version, is_temporary, written_for};
 use downpour_files::{name_of, now_millis, weight};
 use futures::TryStreamExt;
 use object_store::ObjectMeta;
+use object_store::path::Path;
 use roaring::RoaringBitmap;
 
 use crate::log::version_of;
@@ -42,15 +44,44 @@ fn plan(files: &[DataFile]) -> Vec<Vec<DataFile>> {
     groups
 }
 
+fn paths(files: Vec<ObjectMeta>) -> Vec<Path> {
+    files.into_iter().map(|it| it.location).collect()
+}
+
 impl AvroTable {
     pub async fn upkeep(&mut self) -> Result<()> {
         // Sweeping frees space, so it runs even if the disk was too full for mending.
         let mended = self.mend().await;
-        mended.and(self.sweep().await)?;
+        mended.and(self.sweep(self.cutoff()).await)?;
         if self.compact().await? {
-            self.sweep().await?;
+            self.sweep(self.cutoff()).await?;
         }
         Ok(())
+    }
+
+    /// What was replaced at this time or before is past retention.
+    fn cutoff(&self) -> i64 {
+        now_millis(&self.clock) - self.retention.min(LONGEST_RETENTION).as_millis() as i64
+    }
+
+    /// Deletes all that the newest version does not need.
+    pub async fn erase(&mut self) -> Result<()> {
+        if Arc::strong_count(&self.scans) > 1 {
+            return Err(misuse("the past was erased during a scan"));
+        }
+        self.mend().await?;
+        let Some(stored) = self.snapshot.as_ref().map(|it| it.stored.clone()) else {
+            // All there can be is what a crash before the first commit left.
+            let files = self.place.home.files(None).await?;
+            if !self.is_current().await? {
+                return Err(self.place.stale());
+            }
+            return self.place.home.delete(paths(files)).await;
+        };
+        // Files that were written for this version, and never committed, lose their chance.
+        self.publish(self.files().to_vec(), stored.revision, stored.checkpoint)
+            .await?;
+        self.sweep(i64::MAX).await
     }
 
     /// Lets readers see the committed files, if they do not.
@@ -118,20 +149,17 @@ impl AvroTable {
         Ok(true)
     }
 
-    /// Deletes the versions that were replaced before the retention, and the files of those alone.
-    async fn sweep(&self) -> Result<()> {
+    /// Deletes the versions that were replaced up to `cutoff`, and the files of those alone.
+    async fn sweep(&self, cutoff: i64) -> Result<()> {
         let is_scanned = Arc::strong_count(&self.scans) > 1;
         let Some(snapshot) = self.snapshot.as_ref().filter(|_| !is_scanned) else {
             return Ok(());
         };
         let (place, newest) = (&self.place, &snapshot.manifest);
-        let now = now_millis(&self.clock);
-        let is_older = |file: &ObjectMeta, age: Duration| {
-            file.last_modified.timestamp_millis() <= now - age.as_millis() as i64
-        };
-        let retention = self.retention.min(LONGEST_RETENTION);
+        let long_ago = now_millis(&self.clock) - LONGEST_RETENTION.as_millis() as i64;
+        let is_older = |file: &ObjectMeta, time: i64| file.last_modified.timestamp_millis() <= time;
         let manifests = place.log.folder.files(None).await?;
-        let recent = manifests.iter().filter(|it| !is_older(it, retention));
+        let recent = manifests.iter().filter(|it| !is_older(it, cutoff));
         let first_recent = recent.filter_map(version_of).min();
         let oldest = first_recent.map_or(newest.version, |it| it.saturating_sub(1));
         let mut old = manifests.clone();
@@ -165,10 +193,9 @@ impl AvroTable {
         leftovers.retain(|file| {
             let name = name_of(&file.location);
             let has_lost = attempted_version(name).is_some_and(|version| version <= oldest);
-            is_temporary(name) && (has_lost || is_older(file, LONGEST_RETENTION))
+            is_temporary(name) && (has_lost || is_older(file, long_ago))
         });
         doomed.extend(leftovers);
-        let paths = |files: Vec<ObjectMeta>| files.into_iter().map(|it| it.location).collect();
         place.home.delete(paths(doomed)).await?;
         // Manifests go last, as they are what makes the next sweep due.
         place.home.delete_in_order(paths(old)).await

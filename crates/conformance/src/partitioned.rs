@@ -101,4 +101,8 @@ impl Table for Partitioned<Box<dyn Table>> {
     async fn maintain(&mut self) -> Result<()> {
         self.0.maintain().await
     }
+
+    async fn erase_past(&mut self) -> Result<()> {
+        self.0.erase_past().await
+    }
 }

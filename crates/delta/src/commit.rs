@@ -27,6 +27,8 @@ pub enum Purpose {
     },
     /// Keeps the checkpoint and its revision.
     Compact,
+    /// The same, and the log before it is to go.
+    Erase,
 }
 
 impl DeltaTable {
@@ -150,15 +152,16 @@ impl DeltaTable {
             partition::check_count(&self.place.name, by, view.partitions())?;
         }
         let contents = view.contents();
+        let clean_from = self.clean_from(&purpose, &view.state, &actions);
         let (revision, checkpoint) = match (purpose, &self.snapshot) {
             (Purpose::Write { checkpoint }, _) => (self.rng.u64(..), checkpoint),
-            (Purpose::Compact, Some(Snapshot { stored, .. })) if stored.rows == contents.rows => {
+            (_, Some(Snapshot { stored, .. })) if stored.rows == contents.rows => {
                 (stored.revision, stored.checkpoint.clone())
             }
-            (Purpose::Compact, _) => return Err(misuse("compaction changed the number of rows")),
+            _ => return Err(misuse("compaction changed the number of rows")),
         };
         let envelope = Envelope {
-            clean_from: self.clean_from(&view.state, &actions),
+            clean_from,
             table: self.place.name.clone(),
             revision,
             contents,
@@ -197,9 +200,10 @@ impl DeltaTable {
     }
 
     /// The first version whose log holds nothing of cleared rows, once these actions are committed.
-    fn clean_from(&self, state: &State, actions: &[Action]) -> u64 {
+    fn clean_from(&self, purpose: &Purpose, state: &State, actions: &[Action]) -> u64 {
         match &self.snapshot {
             None => 0,
+            Some(_) if matches!(purpose, Purpose::Erase) => self.next_version(),
             Some(snapshot) if !self.staged.cleared => snapshot.envelope.clean_from,
             Some(_) => {
                 // A removal names its file, whose path spells the values of its partition.
@@ -211,7 +215,7 @@ impl DeltaTable {
 
     fn commit_info(&self, purpose: &Purpose, now: i64) -> Action {
         let (operation, parameters) = match purpose {
-            Purpose::Compact => ("OPTIMIZE", json!({})),
+            Purpose::Compact | Purpose::Erase => ("OPTIMIZE", json!({})),
             Purpose::Write { .. } if self.staged.cleared => ("WRITE", json!({"mode": "Overwrite"})),
             Purpose::Write { .. } if self.snapshot.is_none() => ("CREATE TABLE", json!({})),
             Purpose::Write { .. } => ("MERGE", json!({})),

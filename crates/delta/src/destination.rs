@@ -258,6 +258,14 @@ impl Place {
         }
     }
 
+    /// Deletes what a crash left of the hidden tables that had this name before.
+    pub async fn finish_discarding(&self) -> Result<()> {
+        if !self.is_hidden {
+            return Ok(());
+        }
+        hidden::delete_discarded(&self.parent.child(&self.name)).await
+    }
+
     async fn load_from(&self, folder: Folder) -> Result<(Reader, Option<Snapshot>)> {
         let reader = Reader::new(folder);
         let snapshot = Snapshot::load(&reader).await?;

@@ -31,13 +31,23 @@ pub async fn discard(home: &Folder) -> Result<()> {
     if let Some(newest) = newest.filter(|_| newest != marked) {
         home.write(&mark(newest), "").await?;
     }
-    for generation in generations(&entries) {
+    delete_up_to(home, &entries, newest).await?;
+    let older = discarded(&entries).filter(|generation| Some(*generation) < newest);
+    home.delete(older.map(mark).collect()).await
+}
+
+pub async fn delete_discarded(home: &Folder) -> Result<()> {
+    let entries = home.entries().await?;
+    delete_up_to(home, &entries, discarded(&entries).max()).await
+}
+
+async fn delete_up_to(home: &Folder, entries: &ListResult, last: Option<u64>) -> Result<()> {
+    for generation in generations(entries).filter(|it| Some(*it) <= last) {
         let files = home.child(&generation.to_string()).files(None).await?;
         let paths = files.into_iter().map(|file| file.location).collect();
         home.delete(paths).await?;
     }
-    let older = discarded(&entries).filter(|generation| Some(*generation) < newest);
-    home.delete(older.map(mark).collect()).await
+    Ok(())
 }
 
 fn discarded(entries: &ListResult) -> impl Iterator<Item = u64> {

@@ -150,6 +150,15 @@ impl DeltaTable {
         Ok(())
     }
 
+    fn begin_upkeep(&mut self) -> Result<()> {
+        self.begin_write()?;
+        let staged = &self.staged;
+        if staged.cleared || staged.writer.is_some() || !staged.removed.is_empty() {
+            return Err(misuse("upkeep was started with rows staged"));
+        }
+        Ok(())
+    }
+
     async fn end_write(&mut self, outcome: Result<()>) -> Result<()> {
         self.needs_reload = outcome.is_err();
         self.explain(outcome).await
@@ -284,12 +293,14 @@ impl Table for DeltaTable {
     }
 
     async fn maintain(&mut self) -> Result<()> {
-        self.begin_write()?;
-        let staged = &self.staged;
-        if staged.cleared || staged.writer.is_some() || !staged.removed.is_empty() {
-            return Err(misuse("upkeep was started with rows staged"));
-        }
+        self.begin_upkeep()?;
         let maintained = self.upkeep().await;
         self.end_write(maintained).await
+    }
+
+    async fn erase_past(&mut self) -> Result<()> {
+        self.begin_upkeep()?;
+        let erased = self.erase().await;
+        self.end_write(erased).await
     }
 }

@@ -121,6 +121,14 @@ pub trait Table: Send + Sync {
     ///
     /// Rows, checkpoint and revision stay as they are, even if it fails or is interrupted.
     async fn maintain(&mut self) -> Result<()>;
+
+    /// Leaves no value of a row that is not in the latest commit in anything that the table stores,
+    /// whatever `retention` says. Call it with nothing staged and no scan running.
+    ///
+    /// Rows, checkpoint and revision stay as they are, even if it fails or is interrupted, and it
+    /// may be called again. Earlier versions can no longer be read, and a commit that someone else
+    /// has begun is refused. A table that is `disturbed` may refuse until the next commit.
+    async fn erase_past(&mut self) -> Result<()>;
 }
 
 pub type RowStream = BoxStream<'static, Result<RecordBatch>>;

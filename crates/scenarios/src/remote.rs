@@ -235,4 +235,8 @@ impl Table for RemoteTable {
     async fn maintain(&mut self) -> Result<()> {
         in_real_time(self.inner.maintain()).await
     }
+
+    async fn erase_past(&mut self) -> Result<()> {
+        in_real_time(self.inner.erase_past()).await
+    }
 }

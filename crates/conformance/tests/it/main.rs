@@ -5,7 +5,7 @@ use std::time::Duration;
 #[cfg(feature = "servers")]
 use downpour_bucket::testing::Site;
 use downpour_conformance::{
-    Rig, Subject, Variant, failures, model, names, partitions, tables, values,
+    Rig, Subject, Variant, erasure, failures, model, names, partitions, tables, values,
 };
 use downpour_destination::DeletionVectors::{Off, On};
 use downpour_destination::Format::{Avro, Delta};
@@ -117,7 +117,19 @@ macro_rules! in_memory {
 
         mod modelled {$(mod $name {
             use crate::$name::VARIANT;
-            use crate::model;
+            use crate::{erasure, model};
+
+            #[tokio::test]
+            async fn no_stored_byte_holds_an_erased_row() {
+                erasure::no_stored_byte_holds_an_erased_row(VARIANT).await;
+                let folder = tempfile::tempdir().unwrap();
+                erasure::no_local_file_holds_an_erased_row(VARIANT, folder.path()).await;
+            }
+
+            #[tokio::test(start_paused = true)]
+            async fn erasing_is_finished_after_a_crash_at_any_request() {
+                erasure::erasing_is_finished_after_a_crash_at_any_request(VARIANT).await;
+            }
 
             #[tokio::test(start_paused = true)]
             async fn a_table_equals_its_model_through_faults_and_upkeep() {

@@ -69,30 +69,41 @@ impl DeltaTable {
             if groups.is_empty() {
                 return Ok(round > 0);
             }
-            let schema = snapshot.view.schema.clone();
-            for group in &groups {
-                let (mut run, mut run_bytes) = (Vec::new(), 0);
-                for file in group {
-                    let mut batches = self.reader.read_live(file, &schema).await?;
-                    while let Some(batch) = batches.try_next().await? {
-                        run_bytes += weight(&batch);
-                        run.push(batch);
-                        if run_bytes >= RUN_BYTES {
-                            self.writer().write(&std::mem::take(&mut run)).await?;
-                            run_bytes = 0;
-                        }
-                    }
-                }
-                self.writer().write(&run).await?;
-                self.writer().end_file().await?;
-            }
-            let now = now_millis(&self.clock);
-            let replaced = groups.iter().flatten();
-            let mut actions = Vec::from_iter(replaced.map(|it| it.add.removal(now, false).into()));
-            let added = self.writer().finish(now, false).await?;
-            actions.extend(added.into_iter().map(Action::from));
-            self.publish(actions, Purpose::Compact).await?;
+            self.merge(&groups).await?;
         }
         Ok(true)
+    }
+
+    /// Commits each group's live rows in new files.
+    pub(super) async fn merge(&mut self, groups: &[Vec<Arc<DataFile>>]) -> Result<()> {
+        let stored = self.snapshot.as_ref().map(|it| &it.stored);
+        let Some(schema) = stored
+            .map(|it| it.schema.clone())
+            .filter(|_| !groups.is_empty())
+        else {
+            return Ok(());
+        };
+        for group in groups {
+            let (mut run, mut run_bytes) = (Vec::new(), 0);
+            for file in group {
+                let mut batches = self.reader.read_live(file, &schema).await?;
+                while let Some(batch) = batches.try_next().await? {
+                    run_bytes += weight(&batch);
+                    run.push(batch);
+                    if run_bytes >= RUN_BYTES {
+                        self.writer().write(&std::mem::take(&mut run)).await?;
+                        run_bytes = 0;
+                    }
+                }
+            }
+            self.writer().write(&run).await?;
+            self.writer().end_file().await?;
+        }
+        let now = now_millis(&self.clock);
+        let replaced = groups.iter().flatten();
+        let mut actions = Vec::from_iter(replaced.map(|it| it.add.removal(now, false).into()));
+        let added = self.writer().finish(now, false).await?;
+        actions.extend(added.into_iter().map(Action::from));
+        self.publish(actions, Purpose::Compact).await
     }
 }

@@ -53,12 +53,38 @@ impl DeltaTable {
             return Ok(());
         }
 
-        let log = Log::of(folder);
+        let is_settled = self.begin_sweep(snapshot).await?.run().await?;
+        let marker = Marker {
+            at: now,
+            settled: is_settled.then_some(version),
+        };
+        folder
+            .write(&path, serde_json::json!(marker).to_string())
+            .await
+    }
+
+    /// Deletes all that the newest version, which is ours, does not need.
+    pub(super) async fn sweep_everything(&self) -> Result<()> {
+        let Some(snapshot) = &self.snapshot else {
+            return Ok(());
+        };
+        let mut sweep = self.begin_sweep(snapshot).await?;
+        let mut log = sweep.log_files.iter();
+        let newest = log.find(|file| file.location == snapshot.segment.anchor.0);
+        sweep.stranger_cutoff = newest.map(written_at).ok_or_else(|| self.stale())?;
+        (sweep.cutoff, sweep.keeps_log) = (i64::MAX, false);
+        sweep.run().await.map(drop)
+    }
+
+    async fn begin_sweep<'a>(&'a self, snapshot: &'a Snapshot) -> Result<Sweep<'a>> {
+        let folder = &self.reader.folder;
+        let (log, metadata) = (Log::of(folder), &snapshot.view.metadata);
         let sweep = Sweep {
             folder,
             snapshot,
             cutoff: self.cutoff(),
-            stranger_cutoff: self.cutoff().min(now - DAY_MILLIS),
+            stranger_cutoff: self.cutoff().min(now_millis(&self.clock) - DAY_MILLIS),
+            keeps_log: metadata.property_is("delta.enableExpiredLogCleanup", "false"),
             data: folder.partitioned_files().await?,
             private: folder.child(PRIVATE).entries().await?.objects,
             log_files: log.folder.entries().await?.objects,
@@ -68,14 +94,7 @@ impl DeltaTable {
         if !self.is_current().await? {
             return Err(self.stale());
         }
-        let is_settled = sweep.run().await?;
-        let marker = Marker {
-            at: now,
-            settled: is_settled.then_some(version),
-        };
-        folder
-            .write(&path, serde_json::json!(marker).to_string())
-            .await
+        Ok(sweep)
     }
 }
 
@@ -87,6 +106,7 @@ struct Sweep<'a> {
     cutoff: i64,
     /// The same for files that may belong to a commit in flight, though their names do not say.
     stranger_cutoff: i64,
+    keeps_log: bool,
     data: Vec<ObjectMeta>,
     private: Vec<ObjectMeta>,
     log_files: Vec<ObjectMeta>,
@@ -136,7 +156,9 @@ impl Sweep<'_> {
 
     /// The data and vector files to delete, and whether all that stay are live.
     async fn unneeded_data(&self, oldest: u64) -> Result<(Vec<Path>, bool)> {
-        let segment = &self.snapshot.segment;
+        // An earlier sweep may have taken the checkpoint that the snapshot was built on.
+        let listed = Segment::up_to(&self.log_files, self.snapshot.segment.version);
+        let segment = listed.as_ref().unwrap_or(&self.snapshot.segment);
         let mut live = HashSet::default();
         for file in &self.snapshot.view.files {
             self.note(&mut live, &file.add.path, &file.add.deletion_vector)?;
@@ -218,8 +240,7 @@ impl Sweep<'_> {
 
     /// The log before the checkpoint that the oldest retained version builds on, oldest first.
     async fn old_log(&self, oldest: u64) -> Result<Vec<Path>> {
-        let metadata = &self.snapshot.view.metadata;
-        if metadata.property_is("delta.enableExpiredLogCleanup", "false") {
+        if self.keeps_log {
             return Ok(Vec::new());
         }
         // The commits since our last show whether others changed rows or only moved them.

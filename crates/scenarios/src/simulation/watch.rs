@@ -130,6 +130,12 @@ impl Table for WatchedTable {
         outcome
     }
 
+    async fn erase_past(&mut self) -> Result<()> {
+        let outcome = self.inner.erase_past().await;
+        self.oracle.look_at(&self.name, self.is_hidden).await;
+        outcome
+    }
+
     async fn maintain(&mut self) -> Result<()> {
         let version = |table: &dyn Table| table.stored().map(|stored| stored.layout.version);
         let before = version(self.inner.as_ref());

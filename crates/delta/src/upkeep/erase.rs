@@ -1,0 +1,52 @@
+//! Removes every trace of the rows that are not in the newest version.
+
+use std::sync::Arc;
+
+use downpour_destination::rules::misuse;
+use downpour_destination::{Error, Result};
+use downpour_files::{name_of, names};
+
+use crate::commit::Purpose;
+use crate::log::Metadata;
+use crate::table::DeltaTable;
+
+impl DeltaTable {
+    pub async fn erase(&mut self) -> Result<()> {
+        if Arc::strong_count(&self.scans) > 1 {
+            return Err(misuse("the past was erased during a scan"));
+        }
+        self.place.finish_discarding().await?;
+        let Some(snapshot) = &self.snapshot else {
+            return self.erase_first_attempts().await;
+        };
+        // A commit of ours would vouch for rows that someone else has changed.
+        if snapshot.stored.disturbed {
+            return Err(Error::Unusable {
+                problem: format!("someone else has changed `{}`", self.reader.folder.label),
+                remedy: "run `downpour sync`, then try again".into(),
+            });
+        }
+        let metadata = Metadata::clone(&snapshot.view.metadata);
+        let files = self.files().iter();
+        let with_vectors = files.filter(|file| file.add.deletion_vector.is_some());
+        let groups = Vec::from_iter(with_vectors.map(|file| vec![file.clone()]));
+        self.merge(&groups).await?;
+        // This commit names no file, so the log can begin with it. Any Delta writer gives up a
+        // commit in flight when it meets a `metaData` action, so their files may be deleted too.
+        self.publish(vec![metadata.into()], Purpose::Erase).await?;
+        self.sweep_everything().await
+    }
+
+    /// Deletes the rows that a crash before the first commit left.
+    async fn erase_first_attempts(&self) -> Result<()> {
+        let folder = &self.reader.folder;
+        let files = folder.files(None).await?;
+        if !self.is_current().await? {
+            return Err(self.stale());
+        }
+        let paths = files.into_iter().map(|file| file.location);
+        let is_ours = |name: &str| names::written_for(name).is_some() || names::is_temporary(name);
+        let ours = paths.filter(|path| is_ours(name_of(path)));
+        folder.delete(ours.collect()).await
+    }
+}
