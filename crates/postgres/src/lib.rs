@@ -6,6 +6,7 @@
 mod books;
 mod connect;
 mod destination;
+mod erase;
 mod failure;
 mod read;
 mod shape;

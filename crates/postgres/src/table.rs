@@ -260,4 +260,13 @@ impl Table for PostgresTable {
     async fn maintain(&mut self) -> Result<()> {
         Ok(())
     }
+
+    async fn erase_past(&mut self) -> Result<()> {
+        if let Some(snapshot) = &self.snapshot {
+            let erased = crate::erase::erase_past(&self.place, snapshot).await;
+            erased.map_err(|it| self.place.cannot("rewrite", it))?;
+        }
+        // The rows have new addresses.
+        self.reload().await
+    }
 }

@@ -3,6 +3,7 @@
 mod columns;
 mod conformance;
 mod connections;
+mod erasure;
 mod network;
 mod others;
 mod values;

@@ -1,0 +1,54 @@
+//! Rewrites a table's files without the rows that were removed.
+
+use downpour_destination::Error;
+use tokio_postgres::types::Type;
+
+use crate::books::{self, Place};
+use crate::failure::{Outcome, unusable};
+use crate::snapshot::{Snapshot, ensure_current};
+
+/// The server's write-ahead log and backups are beyond our reach.
+pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
+    let connection = place.books.pool.begin_writing().await?;
+    books::lock(&connection, &place.shown).await?;
+    ensure_current(&connection, place, Some(snapshot)).await?;
+    let table = place.storage(snapshot.is_behind_view);
+    let sql =
+        "SELECT quote_ident(c.relname) FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+               WHERE i.indrelid = $1::regclass AND i.indisvalid AND i.indpred IS NULL
+                 AND pg_index_has_property(c.oid, 'clusterable')
+               ORDER BY i.indisclustered DESC, c.oid LIMIT 1";
+    let index = connection
+        .query_typed_opt(sql, &[(&table, Type::TEXT)])
+        .await?;
+    let index: String = index.map(|row| row.get(0)).ok_or_else(|| {
+        let problem = format!("`{}` has lost its index", place.location());
+        unusable(problem, "create an index on its column `Id`")
+    })?;
+    // CLUSTER is VACUUM FULL within a transaction, so our lock and time limits hold for it.
+    let sql = format!("CLUSTER {table} USING {index}");
+    connection.batch_execute(&sql).await?;
+    // The index counts the rows that were kept, removed ones that a snapshot can see included.
+    let sql = format!(
+        "SELECT FROM pg_class WHERE oid = $1::regclass
+         AND reltuples > (SELECT count(*) FROM {table})::real"
+    );
+    let index = format!("{}.{index}", place.books.schema);
+    let kept = connection
+        .query_typed_opt(&sql, &[(&index, Type::TEXT)])
+        .await?;
+    if kept.is_some() {
+        return Err(Error::Unreachable {
+            problem: format!(
+                "an older transaction or a replica can still see removed rows of `{}`",
+                place.location()
+            ),
+            remedy: "let it end, then run again".into(),
+        }
+        .into());
+    }
+    // The planner's statistics quote values.
+    let sql = format!("ANALYZE {table}");
+    connection.batch_execute(&sql).await?;
+    Ok(place.books.pool.commit(connection).await?)
+}
