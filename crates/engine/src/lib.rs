@@ -8,6 +8,7 @@ mod audit;
 mod blind_spots;
 mod checkpoint;
 mod compare;
+mod day;
 mod decode;
 mod derived;
 mod engine;
@@ -36,6 +37,7 @@ mod write;
 
 pub use audit::AuditStatus;
 pub use checkpoint::{Batch, SchemaChange};
+pub use day::{Day, DaySummary, Demand};
 pub use decode::{CsvDecoder, Misfit, Projection, Reject, Rows, decode_json, value_text};
 pub use derived::{RECORD_COLUMN, VALID_FROM_COLUMN, VALID_TO_COLUMN, history_table_name};
 pub use engine::Engine;

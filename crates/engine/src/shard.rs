@@ -11,6 +11,10 @@ pub struct Shard {
 }
 
 impl Shard {
+    pub fn workers(self) -> u64 {
+        self.count.into()
+    }
+
     /// Workers of different releases run side by side, so this rule must never change.
     pub fn holds(self, object: &str) -> bool {
         let hash = digest(&SHA256, object.to_ascii_lowercase().as_bytes());

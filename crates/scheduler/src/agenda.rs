@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{ObjectSettings, Outcome, Schedule};
+use downpour_engine::{Day, ObjectSettings, Outcome, Schedule};
 use serde::{Deserialize, Serialize};
 
-use crate::pace::Step;
+use crate::slot::{End, Slot};
 
 /// Objects that are due within this of each other start together.
-const TOGETHER: Duration = Duration::from_millis(50);
+pub(crate) const TOGETHER: Duration = Duration::from_millis(50);
 /// However many triggers come, they start one pass in this time.
 const TRIGGER_GAP: Duration = Duration::from_secs(1);
 
@@ -35,31 +35,6 @@ pub(crate) struct Batch {
     pub objects: Vec<String>,
 }
 
-/// How an object's work ended.
-#[derive(Clone, Copy)]
-pub(crate) struct End {
-    pub outcome: Outcome,
-    pub may_pass: bool,
-    pub is_ask_saved: bool,
-    /// What the allowance affords, if it is short.
-    pub pace: Option<Step>,
-}
-
-pub(crate) struct Slot {
-    pub settings: ObjectSettings,
-    pub asked: BTreeSet<Ask>,
-    pub doing: Option<Ask>,
-    due: Duration,
-    backoff: Option<Step>,
-    /// It tightens a step at a time, so that a brief shortage is soon seen to be over.
-    brake: Option<Step>,
-    braked_until: Duration,
-    /// When what was asked for, and could not be done, is tried again.
-    retry_at: Duration,
-    is_loaded: bool,
-    last: Option<Outcome>,
-}
-
 #[derive(Default)]
 pub(crate) struct Agenda {
     slots: BTreeMap<String, Slot>,
@@ -67,6 +42,7 @@ pub(crate) struct Agenda {
     loads_ended: Duration,
     /// Once the time is up: the objects that are yet to begin their last pass.
     closing: Option<BTreeSet<String>>,
+    day: Day,
 }
 
 impl Agenda {
@@ -80,18 +56,8 @@ impl Agenda {
 
     /// Makes a new object due at once.
     pub fn add(&mut self, object: &str, settings: &ObjectSettings) -> &mut Slot {
-        self.slots.entry(object.into()).or_insert_with(|| Slot {
-            settings: settings.clone(),
-            asked: BTreeSet::new(),
-            doing: None,
-            due: Duration::ZERO,
-            backoff: None,
-            brake: None,
-            braked_until: Duration::ZERO,
-            retry_at: Duration::ZERO,
-            is_loaded: false,
-            last: None,
-        })
+        let slot = self.slots.entry(object.into());
+        slot.or_insert_with(|| Slot::new(settings))
     }
 
     /// For a new login or config, which may have mended whatever was wrong.
@@ -131,7 +97,13 @@ impl Agenda {
 
     /// `None` while it is at work, and if it never will be again.
     pub fn start_of(&self, object: &str) -> Option<Duration> {
-        let slot = self.slots.get(object).filter(|slot| slot.doing.is_none())?;
+        self.start(object, self.slots.get(object)?)
+    }
+
+    fn start(&self, object: &str, slot: &Slot) -> Option<Duration> {
+        if slot.doing.is_some() {
+            return None;
+        }
         match (&self.closing, slot.asked.first()) {
             (Some(owed), _) => owed.contains(object).then_some(Duration::ZERO),
             (None, Some(Ask::Sync)) => Some(slot.due.min(self.next_trigger).max(slot.braked_until)),
@@ -141,10 +113,24 @@ impl Agenda {
     }
 
     pub fn next_start(&self) -> Option<Duration> {
-        self.slots
-            .keys()
-            .filter_map(|name| self.start_of(name))
+        let slots = self.slots.iter();
+        slots
+            .filter_map(|(name, slot)| self.start(name, slot))
             .min()
+    }
+
+    pub fn day(&self) -> &Day {
+        &self.day
+    }
+
+    /// Fits the objects that have no `schedule` into `target` calls a day. One that speeds up does so
+    /// at once, and one that slows does so after its next pass.
+    pub fn plan_day(&mut self, target: Option<u64>, now: Moment) {
+        let demands = self.slots.values().filter_map(|slot| slot.demand(now));
+        self.day = Day::plan(demands, target, &self.day);
+        for slot in self.slots.values_mut() {
+            slot.follow(&self.day, now);
+        }
     }
 
     /// First loads get a pass apart, since even counting their rows can take minutes.
@@ -204,8 +190,8 @@ impl Agenda {
         if !slot.is_loaded && (is_complete || slot.last.is_none()) {
             self.loads_ended = now.uptime;
         }
+        slot.reschedule(end, &self.day, now);
         slot.is_loaded |= is_complete;
-        slot.reschedule(end, now);
         let is_delayed =
             end.outcome == Outcome::Stopped || (end.outcome == Outcome::Failed && end.may_pass);
         if ask == Ask::Resync && is_delayed {
@@ -218,8 +204,8 @@ impl Agenda {
         self.loads_ended
     }
 
-    /// Once `limit` has passed since the first loads, those that would be synced within the usual
-    /// interval get one last pass. Says whether those have ended.
+    /// Once `limit` has passed since the first loads, the objects that have no `schedule`, or whose
+    /// schedule comes within the usual interval, get one last pass. Says whether those have ended.
     pub fn close_after(&mut self, limit: Duration, now: Moment) -> bool {
         let is_loading =
             |slot: &Slot| !slot.is_loaded && (slot.doing.is_some() || slot.last.is_none());
@@ -228,7 +214,8 @@ impl Agenda {
             && !self.slots.values().any(is_loading)
         {
             let is_owed = |slot: &Slot| {
-                let is_soon = slot.scheduled(now) <= now.uptime + Schedule::USUAL + TOGETHER * 2;
+                let is_soon = slot.settings.schedule == Schedule::Unset
+                    || slot.scheduled(now) <= now.uptime + Schedule::USUAL + TOGETHER * 2;
                 (is_soon || slot.asked.contains(&Ask::Sync)) && slot.last != Some(Outcome::Skipped)
             };
             let owed = self.slots.iter().filter(|(_, slot)| is_owed(slot));
@@ -236,41 +223,5 @@ impl Agenda {
         }
         let is_idle = self.slots.values().all(|slot| slot.doing.is_none());
         self.closing.is_some() && is_idle && self.next_start().is_none()
-    }
-}
-
-impl Slot {
-    pub fn is_loaded(&self) -> bool {
-        self.is_loaded
-    }
-
-    pub fn is_failing(&self) -> bool {
-        self.last == Some(Outcome::Failed)
-    }
-
-    /// A pass may start, and even end, a moment before the time that it is for.
-    fn scheduled(&self, now: Moment) -> Duration {
-        let (uptime, wall) = (now.uptime + TOGETHER * 2, now.wall + TOGETHER * 2);
-        let wait = self.settings.schedule.wait(uptime, wall);
-        wait.map_or(Duration::MAX, |wait| uptime + wait)
-    }
-
-    fn reschedule(&mut self, end: End, now: Moment) {
-        let longest = if end.may_pass {
-            Step::FIVE_MINUTES
-        } else {
-            Step::HOUR
-        };
-        self.backoff = (end.outcome == Outcome::Failed).then(|| Step::after(self.backoff, longest));
-        self.brake = end.pace.map(|pace| Step::after(self.brake, pace));
-        let after = |step: Step| step.next_multiple(now.uptime + TOGETHER * 2);
-        self.braked_until = self.brake.map(after).unwrap_or_default();
-        self.due = match (self.backoff, end.outcome) {
-            (Some(backoff), _) => after(backoff),
-            (None, Outcome::Stopped) => self.scheduled(now).min(after(Step::QUARTER_HOUR)),
-            (None, Outcome::Skipped) => self.scheduled(now).max(after(Step::HOUR)),
-            (None, _) => self.scheduled(now),
-        };
-        self.last = Some(end.outcome);
     }
 }

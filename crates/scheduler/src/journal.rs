@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::Ask;
 
 const PASSES_KEPT: usize = 30;
+const NOTICES_KEPT: usize = 100;
 
 #[derive(Default)]
 pub(crate) struct Journal(pub BTreeMap<String, Page>);
@@ -22,6 +23,17 @@ pub(crate) struct Page {
     pub passes: VecDeque<PassEntry>,
     pub verification: Option<Verification>,
     pub totals: Totals,
+    /// The pass that is under way has read changes or deletes.
+    has_read_changes: bool,
+    /// Those that still stand, as far as is known.
+    notices: Vec<String>,
+}
+
+/// What a report tells that the ones before it did not.
+#[derive(Debug, PartialEq)]
+pub(crate) struct News {
+    pub notices: Vec<String>,
+    pub has_problem: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -75,6 +87,9 @@ impl Journal {
         let Some(page) = self.0.get_mut(object) else {
             return;
         };
+        if let Event::Began { activity, .. } = event {
+            page.has_read_changes |= matches!(activity, Activity::Changes | Activity::Deletes);
+        }
         match (event, &mut page.progress) {
             (
                 Event::Began {
@@ -97,8 +112,28 @@ impl Journal {
 }
 
 impl Page {
-    /// Says whether the entry tells anything that the one before it did not.
-    pub fn add(&mut self, report: &ObjectReport, kind: Ask, now: DateTime<Utc>) -> bool {
+    /// A daily `refresh` may change rows of a table that is otherwise still, so comparisons count only
+    /// where they are the one way to find changes. Such an object costs the same when it is busy.
+    pub fn has_changes(&self, report: &ObjectReport) -> bool {
+        let is_read_whole = report.cost.is_some_and(|cost| cost.busy <= cost.idle);
+        report.counts.rows() > 0 && (self.has_read_changes || is_read_whole)
+    }
+
+    pub fn add(&mut self, report: &ObjectReport, kind: Ask, now: DateTime<Utc>) -> News {
+        let is_sync = matches!(kind, Ask::Sync | Ask::Resync);
+        let last = self.last_sync().map(|last| last.outcome);
+        let is_skipped_again = kind == Ask::Sync
+            && report.outcome == Outcome::Skipped
+            && last == Some(Outcome::Skipped);
+        let mut notices = report.notices.clone();
+        notices.retain(|notice| !self.notices.contains(notice));
+        // A pass that ends early may not have got as far as a notice that still stands.
+        match is_sync && report.outcome == Outcome::Complete {
+            true => self.notices.clone_from(&report.notices),
+            false => self.notices.extend(notices.iter().cloned()),
+        }
+        let excess = self.notices.len().saturating_sub(NOTICES_KEPT);
+        self.notices.drain(..excess);
         // A table that could not even be opened is still as it was.
         if report.complete_to.is_some() || report.rows > 0 {
             (self.rows, self.complete_to) = (report.rows, report.complete_to);
@@ -110,7 +145,7 @@ impl Page {
         totals.api_calls += report.api_calls;
         totals.bulk_jobs += report.bulk_jobs;
         totals.seconds += report.seconds;
-        self.progress = None;
+        (self.progress, self.has_read_changes) = (None, false);
 
         let mut entry = PassEntry {
             at: now,
@@ -127,7 +162,10 @@ impl Page {
         entry.times += repeated.as_ref().map_or(0, |last| last.times);
         self.passes.push_front(entry);
         self.passes.truncate(PASSES_KEPT);
-        repeated.is_none()
+        News {
+            notices,
+            has_problem: report.problem.is_some() && repeated.is_none() && !is_skipped_again,
+        }
     }
 
     /// The latest pass of the rows that ran to an end of its own.
@@ -148,5 +186,49 @@ impl PassEntry {
             (pass.kind, pass.outcome, pass.counts, hint, &pass.notices)
         }
         self.kind == Ask::Sync && self.counts == Counts::default() && gist(self) == gist(next)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn add(page: &mut Page, outcome: Outcome, notices: &[&str], hint: Option<&str>) -> News {
+        let report = ObjectReport {
+            notices: notices.iter().map(|it| it.to_string()).collect(),
+            problem: hint.map(|hint| Problem {
+                message: String::new(),
+                hint: hint.into(),
+            }),
+            ..ObjectReport::blank("Account".into(), outcome)
+        };
+        page.add(&report, Ask::Sync, DateTime::UNIX_EPOCH)
+    }
+
+    #[test]
+    fn a_notice_is_news_once_and_again_only_after_it_has_gone() {
+        let mut page = Page::default();
+        for (outcome, notices, news) in [
+            (Outcome::Complete, vec!["a"], vec!["a"]),
+            (Outcome::Complete, vec!["a", "b"], vec!["b"]),
+            (Outcome::Failed, vec![], vec![]),
+            (Outcome::Complete, vec!["a"], vec![]),
+            (Outcome::Complete, vec!["a", "b"], vec!["b"]),
+        ] {
+            assert_eq!(add(&mut page, outcome, &notices, None).notices, news);
+        }
+    }
+
+    #[test]
+    fn a_skip_is_news_once_however_it_is_worded() {
+        let mut page = Page::default();
+        let passes = [
+            (Outcome::Skipped, Some("as the org says")),
+            (Outcome::Skipped, Some("as remembered")),
+            (Outcome::Complete, None),
+            (Outcome::Skipped, Some("as the org says")),
+        ];
+        let told = passes.map(|(outcome, hint)| add(&mut page, outcome, &[], hint).has_problem);
+        assert_eq!(told, [true, false, false, true]);
     }
 }

@@ -1,13 +1,15 @@
 //! Runs passes on schedule for as long as it is let, and remembers how they went.
 //!
-//! `agenda` decides without I/O what starts when, `work` runs it, and `journal` and `activity`
+//! `agenda` and `slot` decide without I/O what starts when, `work` runs it, and `journal` and `activity`
 //! keep what the console and the metrics show. All of it is in memory: the tables alone say what
 //! is synced.
 
 mod activity;
 mod agenda;
 mod journal;
+mod log;
 mod pace;
+mod slot;
 mod view;
 mod work;
 
@@ -50,6 +52,8 @@ struct State {
     calls_of_earlier_logins: u64,
     /// The least time between passes, while the allowance is short.
     slowed_to: Option<Duration>,
+    /// When the first report came that the day's plan has yet to take in.
+    unplanned_since: Option<Duration>,
 }
 
 impl State {

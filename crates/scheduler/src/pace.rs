@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use downpour_engine::{Cost, Day};
 use downpour_salesforce::{ApiUsage, Budget};
 
 /// Each divides the next, so objects that wait for multiples of them meet again and share calls.
@@ -9,13 +10,16 @@ const STEPS: [u64; 7] = [5, 10, 30, 60, 300, 900, 3600];
 
 /// What is left of the budget is spread over this long. The usage covers a rolling day, so by then
 /// some of it has come back.
-const HORIZON_SECONDS: u64 = 6 * 60 * 60;
+const HORIZON: Duration = Duration::from_hours(6);
+const DAY: Duration = Duration::from_hours(24);
 
 /// A length of wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Step(usize);
 
 impl Step {
+    const HALF_MINUTE: Self = Self(2);
+    const MINUTE: Self = Self(3);
     pub const FIVE_MINUTES: Self = Self(4);
     pub const QUARTER_HOUR: Self = Self(5);
     pub const HOUR: Self = Self(6);
@@ -23,6 +27,15 @@ impl Step {
     /// One longer than `last`, up to `longest`.
     pub fn after(last: Option<Self>, longest: Self) -> Self {
         last.map_or(Self(0), |last| Self(last.0 + 1)).min(longest)
+    }
+
+    /// How soon to come back to a comparison that has been pending for this long.
+    pub fn for_upkeep(pending_for: Duration) -> Self {
+        match pending_for.as_secs() {
+            ..90 => Self::HALF_MINUTE,
+            90..300 => Self::MINUTE,
+            _ => Self::FIVE_MINUTES,
+        }
     }
 
     pub fn length(self) -> Duration {
@@ -33,21 +46,25 @@ impl Step {
         Duration::from_secs((uptime.as_secs() / STEPS[self.0] + 1) * STEPS[self.0])
     }
 
-    /// The pace at which what is left after `reserve` lasts. `None` while over a quarter of the
-    /// budget is left.
+    /// The pace at which one worker's share of what is left after `reserve` lasts. `None` while over
+    /// a quarter of the budget is left.
     pub fn affordable(
         budget: Budget,
         usage: ApiUsage,
         reserve: f64,
-        objects: usize,
+        workers: u64,
+        day: &Day,
     ) -> Option<Self> {
         if budget.left(usage, 0.0) > budget.ceiling(usage) / 4 {
             return None;
         }
-        // Describes and delete logs go 25 to a call, and counts 5.
-        let calls_a_pass = 4 + objects as u64 * 7 / 25;
-        let seconds = calls_a_pass * HORIZON_SECONDS / budget.left(usage, reserve).max(1);
-        let step = STEPS.iter().position(|step| *step >= seconds);
-        Some(step.map_or(Self::HOUR, Self).min(Self::QUARTER_HOUR))
+        let a_day = (budget.left(usage, reserve) / workers) as f64 * DAY.div_duration_f64(HORIZON);
+        let lasts = |step: &Self| {
+            // Triggers may start a pass at every step, whatever the schedules say.
+            let triggered = Cost::LEAST_OF_A_PASS * DAY.div_duration_f64(step.length());
+            day.calls(step.length()).max(triggered) <= a_day
+        };
+        let shorter = (0..Self::QUARTER_HOUR.0).map(Self).find(lasts);
+        Some(shorter.unwrap_or(Self::QUARTER_HOUR))
     }
 }

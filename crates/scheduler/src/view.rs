@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{Outcome, Problem};
+use downpour_engine::{DaySummary, Outcome, Problem, Schedule};
 use serde::Serialize;
 
-use crate::agenda::{Moment, Slot};
+use crate::agenda::Moment;
 use crate::journal::{Page, Totals};
+use crate::slot::Slot;
 use crate::{Ask, PassEntry, Point, Progress, Scheduler, State, Verification};
 
 #[derive(Clone, Debug, Serialize)]
@@ -21,6 +22,8 @@ pub struct Overview {
     pub allowance: Option<Allowance>,
     /// While the allowance is short, the time that passes are slowed to keep between them.
     pub slowed_to_seconds: Option<u64>,
+    /// What a day will cost at the present pace.
+    pub day: DaySummary,
     pub tables: Vec<TableView>,
 }
 
@@ -44,7 +47,12 @@ pub struct TableView {
     pub rows: u64,
     pub complete_to: Option<DateTime<Utc>>,
     pub lag_seconds: Option<f64>,
+    /// The one that is set, or else the interval that the object is given.
     pub schedule: String,
+    /// The time between its passes, which a short allowance may lengthen. `None` for a cron schedule.
+    pub interval_seconds: Option<u64>,
+    /// It has changed lately.
+    pub is_busy: bool,
     pub priority: i32,
     /// `None` while it is at work.
     pub next_at: Option<DateTime<Utc>>,
@@ -93,6 +101,7 @@ impl Scheduler {
             api_calls: state.api_calls(),
             allowance,
             slowed_to_seconds: state.slowed_to.map(|gap| gap.as_secs()),
+            day: state.agenda.day().summary(),
             tables: tables
                 .map(|(object, slot)| state.view(object, slot, now))
                 .collect(),
@@ -120,13 +129,14 @@ impl State {
         let blank = Page::default();
         let page = self.journal.0.get(object).unwrap_or(&blank);
         let (last, settings) = (page.last_sync(), &slot.settings);
-        let start = self.agenda.start_of(object);
+        let (start, interval) = (self.agenda.start_of(object), slot.interval());
+        let brake = slot.brake.map(|step| step.length()).unwrap_or_default();
         TableView {
             object: object.into(),
             table: settings.table.as_deref().unwrap_or(object).into(),
             phase: match slot.doing {
                 None => Phase::Idle,
-                Some(Ask::Sync) if slot.is_loaded() => Phase::Syncing,
+                Some(Ask::Sync) if slot.is_loaded => Phase::Syncing,
                 Some(Ask::Sync) => Phase::Loading,
                 Some(Ask::Resync) => Phase::Resyncing,
                 Some(Ask::Verify | Ask::Repair) => Phase::Verifying,
@@ -139,7 +149,12 @@ impl State {
             lag_seconds: page
                 .complete_to
                 .map(|to| (now.wall - to).as_seconds_f64().max(0.0)),
-            schedule: settings.schedule.to_string(),
+            schedule: match (&settings.schedule, interval) {
+                (Schedule::Unset, Some(interval)) => Schedule::Every(interval).to_string(),
+                (set, _) => set.to_string(),
+            },
+            interval_seconds: interval.map(|interval| interval.max(brake).as_secs()),
+            is_busy: slot.is_busy(now),
             priority: settings.priority,
             next_at: start.map(|start| now.wall + start.saturating_sub(now.uptime)),
             asked: slot.asked.iter().copied().collect(),

@@ -4,16 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use downpour_engine::{Depth, Engine, Error, ObjectReport, Outcome, Standing, record_failure};
+use downpour_engine::{
+    Day, Depth, Engine, Error, ObjectReport, Outcome, Shard, Standing, record_failure,
+};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::agenda::{Agenda, Batch, End, Slot};
+use crate::agenda::{Agenda, Batch};
+use crate::journal::News;
 use crate::pace::Step;
-use crate::{Ask, Scheduler, Verification};
+use crate::slot::{End, Slot};
+use crate::{Ask, Scheduler, Verification, log};
 
 /// How often the API usage is charted, and a time limit looked at.
 const TICK: Duration = Duration::from_secs(1);
+/// The day is planned again when a pass ends. One long load in that pass delays it only this long.
+const PLAN_WITHIN: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub enum Ending {
@@ -46,6 +52,10 @@ impl Scheduler {
                 break Ending::LoggedOut(refusal.into());
             }
             let now = self.now();
+            let unplanned_since = self.state().unplanned_since;
+            if unplanned_since.is_some_and(|since| now.uptime >= since + PLAN_WITHIN) {
+                self.plan_day(&engine);
+            }
             let (mut batches, next_start) = {
                 let agenda = &mut self.state().agenda;
                 if limit.is_some_and(|limit| agenda.close_after(limit, now)) {
@@ -72,7 +82,10 @@ impl Scheduler {
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break Ending::Stopped,
-                Some(ended) = running.join_next() => ended.expect("a pass does not panic"),
+                Some(ended) = running.join_next() => {
+                    ended.expect("a pass does not panic");
+                    self.plan_day(&engine);
+                }
                 () = self.0.wake.notified() => {}
                 () = tokio::time::sleep(wait) => {}
             }
@@ -85,6 +98,7 @@ impl Scheduler {
     fn take_on(&self, engine: &Engine, standings: &[Standing]) {
         let state = &mut *self.state();
         state.calls_of_earlier_logins = state.api_calls();
+        state.unplanned_since = Some(self.now().uptime);
         state.client = Some(engine.client().clone());
         let names: BTreeSet<&str> = standings.iter().map(|it| it.object.as_str()).collect();
         state.agenda.keep_only(|name| names.contains(name));
@@ -154,11 +168,7 @@ impl Scheduler {
         }
         self.0.wake.notify_one();
         let is_wanted = |object: &str| objects.iter().any(|name| name == object);
-        let ended = |report: &ObjectReport| {
-            if self.ended(engine, ask, report) {
-                log(report);
-            }
-        };
+        let ended = |report: &ObjectReport| log::pass(report, &self.ended(engine, ask, report));
         round.sync(is_wanted, ended).await?;
         for gone in objects.iter().filter(|name| !selected.contains(*name)) {
             self.state().agenda.release(gone);
@@ -187,14 +197,12 @@ impl Scheduler {
                 self.state().journal.page(&as_pass.object).verification =
                     Some(Verification { at, verdict });
             }
-            self.ended(engine, ask, &as_pass);
-            log(&as_pass);
+            log::pass(&as_pass, &self.ended(engine, ask, &as_pass));
         }
         Ok(())
     }
 
-    /// Says whether the report is news.
-    fn ended(&self, engine: &Engine, ask: Ask, report: &ObjectReport) -> bool {
+    fn ended(&self, engine: &Engine, ask: Ask, report: &ObjectReport) -> News {
         let (now, object) = (self.now(), &report.object);
         let settings = engine.settings();
         let pace = self.pace(engine, settings.reserve_above(settings.of(object).priority));
@@ -203,8 +211,12 @@ impl Scheduler {
             outcome: report.outcome,
             may_pass: report.may_pass,
             is_ask_saved: report.is_ask_saved,
+            is_upkeep_pending: report.is_upkeep_pending,
+            has_changes: state.journal.page(object).has_changes(report),
+            cost: report.cost,
             pace,
         };
+        state.unplanned_since.get_or_insert(now.uptime);
         let is_failing = |agenda: &Agenda| agenda.slot(object).is_some_and(Slot::is_failing);
         let was_failing = is_failing(&state.agenda);
         state.agenda.ended(object, end, now);
@@ -216,9 +228,24 @@ impl Scheduler {
         state.journal.page(object).add(report, ask, now.wall)
     }
 
+    fn plan_day(&self, engine: &Engine) {
+        let (now, client, shard) = (self.now(), engine.client(), engine.settings().shard);
+        let usage = client.usage();
+        let target = usage.map(|usage| Day::target(usage, client.budget(), shard));
+        let (before, day) = {
+            let state = &mut *self.state();
+            let before = state.agenda.day().summary();
+            state.agenda.plan_day(target, now);
+            state.unplanned_since = None;
+            (before, state.agenda.day().summary())
+        };
+        log::pace(before, day);
+    }
+
     fn pace(&self, engine: &Engine, reserve: f64) -> Option<Step> {
-        let (client, objects) = (engine.client(), self.state().agenda.slots().len());
-        Step::affordable(client.budget(), client.usage()?, reserve, objects)
+        let (budget, usage) = (engine.client().budget(), engine.client().usage()?);
+        let workers = engine.settings().shard.map_or(1, Shard::workers);
+        Step::affordable(budget, usage, reserve, workers, self.state().agenda.day())
     }
 
     fn watch_allowance(&self, engine: &Engine) {
@@ -241,31 +268,5 @@ impl Scheduler {
             ),
             None => tracing::info!("the API allowance has recovered; back on schedule"),
         }
-    }
-}
-
-fn log(report: &ObjectReport) {
-    let ObjectReport { object, counts, .. } = report;
-    for notice in &report.notices {
-        tracing::info!(object, "{notice}");
-    }
-    if counts.rows() + counts.value_errors > 0 {
-        tracing::info!(
-            object,
-            added = counts.added,
-            changed = counts.changed,
-            deleted = counts.deleted,
-            value_errors = counts.value_errors,
-            api_calls = report.api_calls,
-            "synced"
-        );
-    }
-    match (report.outcome, &report.problem) {
-        (Outcome::Interrupted, _) | (_, None) => {}
-        (Outcome::Skipped, Some(problem)) => tracing::info!(object, "skipped: {}", problem.message),
-        (Outcome::Failed, Some(problem)) => {
-            tracing::error!(object, hint = problem.hint, "{}", problem.message)
-        }
-        (_, Some(problem)) => tracing::warn!(object, hint = problem.hint, "{}", problem.message),
     }
 }

@@ -1,6 +1,7 @@
 //! One module a command.
 
 mod check;
+mod day;
 mod demo;
 mod export;
 mod extract;

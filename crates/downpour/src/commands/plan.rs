@@ -2,12 +2,21 @@
 
 use console::Alignment::{Left, Right};
 use downpour_engine::{Forecast, ObjectForecast, Outcome};
+use serde::Serialize;
 
+use super::day::DayOfRun;
 use super::{Job, Session};
 use crate::failure::{Exit, Result};
 use crate::terminal::output::Output;
 use crate::terminal::remarks::{self, Remarks};
 use crate::terminal::{grid, text};
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    forecast: Forecast,
+    day_of_run: Option<DayOfRun>,
+}
 
 pub async fn run(job: &Job, objects: &[String], output: Output) -> Result<Exit> {
     let Session { client, engine } = job.log_in().await?;
@@ -16,11 +25,17 @@ pub async fn run(job: &Job, objects: &[String], output: Output) -> Result<Exit> 
     let budget = job.config.org()?.budget;
     let room = client.usage().map(|usage| budget.left(usage, 0.0));
     let room = room.into_iter().chain(budget.max_calls).min();
-    output.finish(exit, &forecast, || summary(&forecast, room))
+    let day_of_run = DayOfRun::of(&engine, &forecast).await?;
+    let report = Report {
+        forecast,
+        day_of_run,
+    };
+    output.finish(exit, &report, || summary(&report, room))
 }
 
 /// `room` is how many calls the budget would let a run make now.
-fn summary(forecast: &Forecast, room: Option<u64>) -> String {
+fn summary(report: &Report, room: Option<u64>) -> String {
+    let forecast = &report.forecast;
     let rows: Vec<_> = forecast.objects.iter().flat_map(lines).collect();
     let headings = [
         ("Object", Left),
@@ -51,6 +66,9 @@ fn summary(forecast: &Forecast, room: Option<u64>) -> String {
             "The budget leaves {}{verdict}.\n",
             text::counted(room, "call")
         );
+    }
+    if let Some(day) = &report.day_of_run {
+        summary += &format!("\n{}\n", day.in_full());
     }
     summary
 }

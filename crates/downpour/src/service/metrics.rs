@@ -34,6 +34,11 @@ pub fn render(service: &Service) -> String {
         "Rows in the table, flagged ones included.",
         |it| Some(it.rows as f64),
     );
+    of_tables(
+        "interval_seconds",
+        "Time between the table's passes.",
+        |it| it.interval_seconds.map(|seconds| seconds as f64),
+    );
     of_tables("failing", "Whether the latest pass failed.", |it| {
         Some(f64::from(it.outcome == Some(Outcome::Failed)))
     });
@@ -73,6 +78,11 @@ pub fn render(service: &Service) -> String {
         "api_calls_total",
         "API calls that this process has made.",
         Some(overview.api_calls),
+    );
+    single(
+        "api_calls_a_day",
+        "API calls that a day will take at the present pace.",
+        Some(overview.day.api_calls),
     );
     single(
         "api_allowance_used",

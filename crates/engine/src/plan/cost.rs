@@ -13,6 +13,16 @@ use crate::{Activity, Cost, FindChanges, Mode, Projection};
 const A_READ: f64 = 1.0 / READS_A_CALL as f64;
 const A_QUERY: f64 = 1.0 / QUERIES_A_CALL as f64;
 
+impl Cost {
+    /// The least that a pass takes: the list of objects, a describe, and two rounds of questions.
+    pub const LEAST_OF_A_PASS: f64 = 4.0;
+
+    /// Of a pass whose objects' shares add up to `shares`. Changes take a call more to read.
+    pub(crate) fn of_a_pass_with(shares: f64, has_changes: bool) -> f64 {
+        (Self::OF_A_PASS + shares).max(Self::LEAST_OF_A_PASS + f64::from(has_changes))
+    }
+}
+
 impl Plan {
     /// For a table of this many rows, or else of as many as it has or is to get.
     pub fn cost(&self, rows: Option<u64>) -> Cost {

@@ -7,8 +7,13 @@ use chrono::{DateTime, Utc};
 use croner::Cron;
 use croner::parser::CronParser;
 
-#[derive(Clone, Debug, PartialEq)]
+use crate::watermark::DAY;
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Schedule {
+    /// Every [`USUAL`](Self::USUAL), or as much less often as the [`Day`](crate::Day) says.
+    #[default]
+    Unset,
     /// Counted from the service's start, so that objects with like intervals fall due together.
     Every(Duration),
     /// In UTC.
@@ -47,6 +52,7 @@ impl Schedule {
     /// How long it is until the object is next due, for a service that has run for `uptime`.
     pub fn wait(&self, uptime: Duration, now: DateTime<Utc>) -> Option<Duration> {
         match self {
+            Self::Unset => Self::Every(Self::USUAL).wait(uptime, now),
             Self::Every(period) => {
                 let into_period = uptime.as_millis() % period.as_millis().max(1);
                 Some(*period - Duration::from_millis(into_period as u64))
@@ -56,17 +62,25 @@ impl Schedule {
                 .ok(),
         }
     }
-}
 
-impl Default for Schedule {
-    fn default() -> Self {
-        Self::Every(Self::USUAL)
+    /// The time between passes, over a day that has any.
+    pub(crate) fn mean_interval(&self) -> Duration {
+        let pattern = match self {
+            Self::Unset => return Self::USUAL,
+            Self::Every(period) => return *period,
+            Self::Cron(cron) => &cron.pattern,
+        };
+        let hours = (0..24).filter(|at| pattern.hour_match(*at).unwrap_or(false));
+        let minutes = (0..60).filter(|at| pattern.minute_match(*at).unwrap_or(false));
+        let seconds = (0..60).filter(|at| pattern.second_match(*at).unwrap_or(false));
+        DAY / (hours.count() * minutes.count() * seconds.count()).max(1) as u32
     }
 }
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Unset => humantime::format_duration(Self::USUAL).fmt(f),
             Self::Every(period) => humantime::format_duration(*period).fmt(f),
             Self::Cron(cron) => cron.as_str().fmt(f),
         }

@@ -21,6 +21,8 @@ mod resync;
 mod scope;
 mod selection;
 mod service;
+mod service_pace;
+mod service_upkeep;
 mod shaping;
 mod shaping_changes;
 mod shards;

@@ -62,6 +62,42 @@ fn a_trigger_syncs_at_once_and_the_metrics_show_it() {
 }
 
 #[test]
+fn a_small_allowance_slows_quiet_objects_as_plan_foresees_and_the_log_says_so_once() {
+    let world = World::of(small_org().configure(|org| org.daily_api_calls = 5_000));
+    world
+        .run("plan")
+        .exits(0)
+        .says("A day of `run` would cost about 384 API calls, 7.7% of the org's allowance")
+        .says("so it syncs quiet objects every 15m")
+        .says("0 busy, 2 quiet");
+    let day = &world.run("plan --json").exits(0).json()["day_of_run"];
+    assert_eq!(
+        (&day["target"], &day["slowed_objects"]),
+        (&500.into(), &2.into())
+    );
+    world
+        .run("check")
+        .exits(0)
+        .says("a day costs about 384 API calls");
+    assert_eq!(
+        &world.run("check --json").exits(0).json()["day_of_run"],
+        day
+    );
+
+    let service = Service::start(&world, "run");
+    service.wait_for(|overview| overview["day"]["slowed_objects"] == 2);
+    service.ask("POST /api/objects/Account/sync").is(202);
+    service.wait_for(|overview| overview["tables"][0]["totals"]["passes"] == 2);
+    service
+        .ask("GET /metrics")
+        .says("downpour_interval_seconds{object=\"Account\"} 900\n")
+        .says(&format!("downpour_api_calls_a_day {}\n", day["api_calls"]));
+    service.stop();
+    let said = world.read(LOG);
+    assert_eq!(said.matches("quiet objects every 15m").count(), 1, "{said}");
+}
+
+#[test]
 fn a_time_limit_ends_it_with_the_status_of_its_objects() {
     let world = World::new();
     world.account("Acme");
