@@ -6,6 +6,7 @@ use downpour_engine::{Forecast, Outcome, Problem};
 use downpour_salesforce::{Client, FieldName, ObjectName, Query, Scope};
 use serde::Serialize;
 
+use super::day::DayOfRun;
 use super::{Job, Session};
 use crate::config::Flow;
 use crate::failure::{Exit, Failure, Result};
@@ -19,6 +20,7 @@ struct Report {
     checks: Vec<Check>,
     /// The selected objects that will not be copied.
     objects: Vec<LeftOut>,
+    day_of_run: Option<DayOfRun>,
     live: Option<live::Report>,
     /// The first failed check, where every other command puts its failure.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,6 +113,12 @@ impl Report {
         }
         self.permissions(client).await;
         self.allowance(job, client, forecast.as_ref()).await?;
+        if let Some(forecast) = &forecast {
+            self.day_of_run = DayOfRun::of(engine, forecast).await?;
+        }
+        if let Some(day) = &self.day_of_run {
+            self.add("run", Ok(day.in_brief()));
+        }
         if live && let Some(forecast) = &forecast {
             let readable = forecast
                 .objects
