@@ -128,7 +128,8 @@ Examples:
     #[command(after_help = "\
 Examples:
   downpour check
-  downpour check --live")]
+  downpour check --live
+  downpour check --live --report findings.json")]
     Check {
         #[command(flatten)]
         objects: Objects,
@@ -136,6 +137,10 @@ Examples:
         /// Also test, by reading only, what downpour assumes about the org's API
         #[arg(long)]
         live: bool,
+
+        /// Write the findings of --live to this file, with none of the org's data
+        #[arg(long, value_name = "FILE", requires = "live")]
+        report: Option<PathBuf>,
     },
 
     /// List the org's objects or fields, and whether the config selects each

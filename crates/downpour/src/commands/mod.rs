@@ -43,8 +43,19 @@ pub async fn run(cli: Cli, output: Output) -> Result<Exit> {
         Command::Run(flags) => run::run(path, flags, watch()?, output).await,
         Command::Login(flags) => login::run(path, flags, watch()?, output).await,
         Command::Init(flags) => init::run(flags, path, output),
-        Command::Check { objects, live } => {
-            check::run(&job().await?, &objects.names, live, output).await
+        Command::Check {
+            objects,
+            live,
+            report,
+        } => {
+            check::run(
+                &job().await?,
+                &objects.names,
+                live,
+                report.as_deref(),
+                output,
+            )
+            .await
         }
         Command::Objects(flags) => {
             let config = Config::load(path)?;

@@ -2,14 +2,15 @@
 
 use chrono::{DateTime, Utc};
 use console::Alignment::{Left, Right};
-use console::style;
-use downpour_engine::{Activity, Outcome, State, TableStatus};
+use console::{StyledObject, style};
+use downpour_engine::{Activity, AuditStatus, Outcome, State, TableStatus};
 use serde::Serialize;
 
 use super::Job;
 use crate::failure::{Exit, Result};
 use crate::terminal::output::Output;
 use crate::terminal::remarks::{self, Remarks};
+use crate::terminal::shortlist::{self, shortlist};
 use crate::terminal::{grid, text};
 
 #[derive(Serialize)]
@@ -35,7 +36,7 @@ pub async fn run(job: &Job, objects: &[String], partitions: bool, output: Output
         } else {
             String::new()
         };
-        overview(&report.tables) + &batches + &remarks(&report.tables)
+        overview(&report.tables) + &batches + &remarks(&report.tables) + &tally(&report.tables)
     })
 }
 
@@ -45,29 +46,78 @@ fn overview(tables: &[TableStatus]) -> String {
         ("State", Left),
         ("Rows", Right),
         ("Complete up to", Left),
+        ("Audited up to", Left),
         ("Last run", Left),
     ];
     let line = |table: &TableStatus| {
-        let state = match table.state {
-            State::NotLoaded => style("not loaded").dim(),
-            State::Loading => style("loading").yellow(),
-            State::Following => style("following").green(),
-            State::Reloading => style("reloading").yellow(),
-            State::Unreadable => style("unreadable").red(),
-        };
+        let audited_to = table.audit.as_ref().and_then(|audit| audit.audited_to);
         let last_run = table
             .last_run
             .as_ref()
             .map(|run| format!("{}, {}", remarks::outcome(run.outcome), ago(run.at)));
         vec![
             text::harmless(&table.table).into_owned(),
-            state.to_string(),
+            state(table.state).to_string(),
             text::number(table.rows),
             table.complete_to.map_or("-".into(), text::instant),
+            audited_to.map_or("-".into(), text::instant),
             last_run.unwrap_or("never".into()),
         ]
     };
-    grid::render(&headings, &tables.iter().map(line).collect::<Vec<_>>())
+    let listed = shortlist(tables, |table| {
+        let is_behind = table.state != State::Following;
+        let mended = table.audit.as_ref().map_or(0, |audit| audit.mended);
+        let is_odd = mended > 0 || table.shortfall.is_some();
+        let weight = (outcome(table), is_behind, is_odd, table.rows);
+        (outcome(table) != Outcome::Skipped).then_some(weight)
+    });
+    let rows: Vec<_> = listed.into_iter().map(line).collect();
+    grid::render(&headings, &rows) + &shortlist::rest(tables.len() - rows.len())
+}
+
+fn state(state: State) -> StyledObject<&'static str> {
+    match state {
+        State::NotLoaded => style("not loaded").dim(),
+        State::Loading => style("loading").yellow(),
+        State::Following => style("following").green(),
+        State::Reloading => style("reloading").yellow(),
+        State::Unreadable => style("unreadable").red(),
+    }
+}
+
+/// That of the last run, unless the table cannot be opened.
+fn outcome(table: &TableStatus) -> Outcome {
+    match (&table.last_run, table.state) {
+        (_, State::Unreadable) => Outcome::Failed,
+        (Some(run), _) => run.outcome,
+        (None, _) => Outcome::Complete,
+    }
+}
+
+/// For a list that is too long to be shown whole.
+fn tally(tables: &[TableStatus]) -> String {
+    if tables.len() <= shortlist::MOST_LINES {
+        return String::new();
+    }
+    let standing = |table: &TableStatus| match outcome(table) {
+        Outcome::Complete => ((Outcome::Complete, table.state as u8), state(table.state)),
+        other => ((other, 0), remarks::outcome(other)),
+    };
+    let earliest = |name: &str, of: fn(&TableStatus) -> Option<DateTime<Utc>>| {
+        let earliest = tables.iter().filter_map(of).min();
+        earliest.map_or(String::new(), |at| {
+            format!("; {name} {}", text::instant(at))
+        })
+    };
+    format!(
+        "\n{}{}{}\n",
+        remarks::tally_of(tables.iter().map(standing)),
+        earliest("the oldest is complete up to", |table| table.complete_to),
+        earliest("the oldest audit is of", |table| table
+            .audit
+            .as_ref()?
+            .audited_to),
+    )
 }
 
 fn ago(at: DateTime<Utc>) -> String {
@@ -159,6 +209,19 @@ fn remarks(tables: &[TableStatus]) -> String {
                 &format!("{saved}{of} rows read, {left} left for the next sync"),
             );
         }
+        for note in table.audit.iter().flat_map(audit_notes) {
+            remarks.note(&table.table, &note);
+        }
+        if let Some(at) = table.held_at.map(text::instant) {
+            let note = format!(
+                "a long transaction holds the org's `latestDateCovered` at {at}; changes still \
+                 arrive, and rows since then are checked hourly for late commits"
+            );
+            remarks.note(&table.table, &note);
+        }
+        if let Some(shortfall) = table.shortfall {
+            remarks.warning(&table.table, &shortfall.to_string());
+        }
         remarks.value_errors(&table.table, &table.table, table.value_errors);
         if let Some(advice) = table
             .layout
@@ -167,11 +230,27 @@ fn remarks(tables: &[TableStatus]) -> String {
         {
             remarks.note(&table.table, advice);
         }
-        let outcome = table
-            .last_run
-            .as_ref()
-            .map_or(Outcome::Failed, |run| run.outcome);
-        remarks.problem(&table.table, outcome, table.problem.as_ref());
+        remarks.problem(&table.table, outcome(table), table.problem.as_ref());
     }
     remarks.render()
+}
+
+fn audit_notes(audit: &AuditStatus) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let (Some(id), Some(at)) = (&audit.through_id, audit.last_at.map(text::instant)) {
+        notes.push(format!(
+            "the audit got as far as the Id {id} at {at}, and goes on from there"
+        ));
+    }
+    if let Some(at) = audit.mended_at.map(text::instant) {
+        let rows = text::counted(audit.mended, "row");
+        notes.push(format!("the audit has mended {rows}, last at {at}"));
+    }
+    if !audit.caught.is_empty() {
+        let fields = audit.caught.join("`, `");
+        notes.push(format!(
+            "`refresh` also reads `{fields}`, which the audit saw change with no stamp"
+        ));
+    }
+    notes
 }

@@ -7,10 +7,8 @@ use super::Job;
 use crate::failure::{Exit, Failure, Result};
 use crate::terminal::output::Output;
 use crate::terminal::remarks::{self, Remarks};
+use crate::terminal::shortlist::shortlist;
 use crate::terminal::{grid, text};
-
-/// In a longer summary, objects that have nothing to report are only counted.
-const MOST_IDLE_LINES: usize = 50;
 
 #[derive(Clone, Copy)]
 pub enum Pass {
@@ -47,15 +45,13 @@ pub fn exit(report: &SyncReport) -> Exit {
 }
 
 pub fn summary(report: &SyncReport) -> String {
-    let is_long = report.objects.len() > MOST_IDLE_LINES;
     let is_idle = |object: &ObjectReport| {
         object.outcome <= Outcome::Skipped && object.counts == Counts::default()
     };
-    let listed = report
-        .objects
-        .iter()
-        .filter(|object| !(is_long && is_idle(object)));
-    let rows: Vec<_> = listed.map(line).collect();
+    let listed = shortlist(&report.objects, |object| {
+        (!is_idle(object)).then(|| (object.outcome, object.counts.rows()))
+    });
+    let rows: Vec<_> = listed.iter().copied().map(line).collect();
     let headings = [
         ("Object", Left),
         ("Result", Left),
@@ -71,10 +67,16 @@ pub fn summary(report: &SyncReport) -> String {
     } else {
         grid::render(&headings, &rows)
     };
-    if let unlisted @ 1.. = report.objects.len() - rows.len() {
+    let idle = report.objects.iter().filter(|it| is_idle(it)).count();
+    let idle = idle - listed.iter().filter(|it| is_idle(it)).count();
+    if let smaller @ 1.. = report.objects.len() - rows.len() - idle {
+        let objects = text::counted(smaller as u64, "more object");
+        summary += &format!("({objects} with less to report; --json has all)\n");
+    }
+    if idle > 0 {
         summary += &format!(
             "({} without changes)\n",
-            text::counted(unlisted as u64, "object")
+            text::counted(idle as u64, "object")
         );
     }
 

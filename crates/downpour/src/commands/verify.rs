@@ -1,7 +1,7 @@
 //! `verify`: the tables against the org.
 
 use console::Alignment::{Left, Right};
-use console::style;
+use console::{StyledObject, style};
 use downpour_engine::{Depth, Difference, DifferenceKind, Outcome, Verdict, VerifyReport};
 
 use super::Job;
@@ -9,9 +9,11 @@ use crate::cli;
 use crate::failure::{Exit, Result};
 use crate::terminal::output::Output;
 use crate::terminal::remarks::{self, Remarks};
+use crate::terminal::shortlist::{self, shortlist};
 use crate::terminal::{grid, text};
 
 const MOST_EXAMPLES: usize = 20;
+const MOST_OBJECTS_WITH_EXAMPLES: usize = 5;
 const MOST_FIELDS: usize = 12;
 
 impl From<cli::Depth> for Depth {
@@ -53,12 +55,22 @@ pub fn summary(report: &VerifyReport) -> String {
         ("Extra", Right),
         ("Different", Right),
     ];
-    let rows: Vec<_> = report.objects.iter().map(line).collect();
-    let examples: String = report.objects.iter().map(examples).collect();
+    let listed = shortlist(&report.objects, |verdict| {
+        let (found, is_partial) = (&verdict.findings, !verdict.blind_spots.is_empty());
+        let weight = (verdict.outcome, found.faults(), is_partial, found.org_rows);
+        (verdict.outcome != Outcome::Skipped).then_some(weight)
+    });
+    let rows: Vec<_> = listed.into_iter().map(line).collect();
+    let rest = shortlist::rest(report.objects.len() - rows.len());
     let mut remarks = Remarks::default();
     for verdict in &report.objects {
         for note in notes(verdict) {
             remarks.note(&verdict.object, &note);
+        }
+        if verdict.outcome != Outcome::Skipped {
+            for blind_spot in &verdict.blind_spots {
+                remarks.warning(&verdict.object, blind_spot);
+            }
         }
         remarks.problem(&verdict.object, verdict.outcome, verdict.problem.as_ref());
     }
@@ -68,21 +80,31 @@ pub fn summary(report: &VerifyReport) -> String {
         Depth::Values => "every value",
     };
     format!(
-        "{}{examples}{}\n{}: compared {compared}; {} in {}\n",
+        "{}{rest}{}{}\n{}: compared {compared}; {} in {}\n",
         grid::render(&headings, &rows),
+        all_examples(&report.objects),
         remarks.render(),
-        remarks::tally(
-            report.objects.iter().map(|verdict| verdict.outcome),
-            "equal to the org"
-        ),
+        remarks::tally_of(report.objects.iter().map(standing)),
         text::counted(report.api_calls, "API call"),
         text::seconds(report.seconds),
     )
 }
 
+fn standing(verdict: &Verdict) -> ((Outcome, bool), StyledObject<&'static str>) {
+    let is_partial = verdict.outcome == Outcome::Complete && !verdict.blind_spots.is_empty();
+    let label = match verdict.outcome {
+        Outcome::Complete if is_partial => style("equal where visible").yellow(),
+        Outcome::Complete => style("equal to the org").green(),
+        other => remarks::outcome(other),
+    };
+    ((verdict.outcome, is_partial), label)
+}
+
 fn line(verdict: &Verdict) -> Vec<String> {
-    let found = &verdict.findings;
+    let (found, is_partial) = (&verdict.findings, !verdict.blind_spots.is_empty());
     let result = match (verdict.outcome, found.faults()) {
+        (Outcome::Complete, 0) if is_partial => style("equal where visible").yellow(),
+        (Outcome::Complete, _) if is_partial => style("repaired where visible").yellow(),
         (Outcome::Complete, 0) => style("equal").green(),
         (Outcome::Complete, _) => style("repaired").green(),
         (Outcome::Failed, 1..) => style("differs").red(),
@@ -102,11 +124,25 @@ fn line(verdict: &Verdict) -> Vec<String> {
     names.into_iter().chain(counts.map(text::number)).collect()
 }
 
+/// Faults come before rows that are only stale.
+fn all_examples(verdicts: &[Verdict]) -> String {
+    let mut with_some = Vec::from_iter(
+        verdicts
+            .iter()
+            .filter(|it| !it.findings.examples.is_empty()),
+    );
+    with_some.sort_by_key(|verdict| verdict.findings.faults() == 0);
+    let (shown, others) = with_some.split_at(with_some.len().min(MOST_OBJECTS_WITH_EXAMPLES));
+    let mut lines: String = shown.iter().copied().map(examples).collect();
+    if !others.is_empty() {
+        let others = text::counted(others.len() as u64, "more object");
+        lines += &format!("\n--json names rows of {others}\n");
+    }
+    lines
+}
+
 fn examples(verdict: &Verdict) -> String {
     let found = &verdict.findings;
-    if found.examples.is_empty() {
-        return String::new();
-    }
     let mut shown: Vec<&Difference> = found.examples.iter().collect();
     shown.sort_by_key(|example| example.kind == DifferenceKind::Stale);
     shown.truncate(MOST_EXAMPLES);
@@ -142,7 +178,13 @@ fn notes(verdict: &Verdict) -> Vec<String> {
     if found.stale > 0 && verdict.repaired.is_none() {
         let rows = text::counted(found.stale, "row");
         notes.push(format!(
-            "computed values of {rows} are stale until the next refresh, or `verify --repair`"
+            "values of {rows} that change with no stamp wait for `refresh`, or `verify --repair`"
+        ));
+    }
+    if found.kept > 0 {
+        let rows = text::counted(found.kept, "row");
+        notes.push(format!(
+            "the table keeps {rows} that aged out of the org, which is no fault"
         ));
     }
     if !found.pending_fields.is_empty() {

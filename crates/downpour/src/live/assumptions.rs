@@ -13,25 +13,6 @@ pub struct Assumption {
     pub consequence: &'static str,
 }
 
-/// Those that need an object to read.
-pub const ON_ROWS: [&Assumption; 15] = [
-    &CLOCK,
-    &LATEST_COVERED,
-    &WHOLE_SECONDS,
-    &STAMP_FILTER,
-    &ID_FORM,
-    &ID_ORDER,
-    &PAGING,
-    &COUNT,
-    &QUERY_ALL,
-    &LONG_QUERY,
-    &DELETE_STAMP,
-    &DELETE_LOG,
-    &BULK_VALUES,
-    &BULK_COUNTS,
-    &RESULT_PAGES,
-];
-
 pub const CLOCK: Assumption = Assumption {
     name: "clock",
     claim: "No row is stamped later than the Date header",
@@ -145,4 +126,95 @@ pub const USAGE_HEADER: Assumption = Assumption {
     claim: "Answers report the org's API usage",
     essential: false,
     consequence: "`api_budget` cannot stop a run before the org does; set `max_calls`",
+};
+
+pub const ID_DESCENDING: Assumption = Assumption {
+    name: "id_descending",
+    claim: "A query takes ORDER BY Id DESC",
+    essential: false,
+    consequence: "a bulk job that fails for its size is harder to cut into ranges of Ids",
+};
+
+pub const COUNT_LIMIT: Assumption = Assumption {
+    name: "count_limit",
+    claim: "COUNT() takes a LIMIT, and stops there",
+    essential: false,
+    consequence: "counting a large table is slow or refused, and passes take more calls",
+};
+
+pub const UPDATED_END: Assumption = Assumption {
+    name: "updated_end",
+    claim: "getUpdated accepts an `end` that is ahead",
+    essential: false,
+    consequence: "passes find changes by query, which takes more calls; set `changes = \"query\"`",
+};
+
+pub const UPDATED_NOW: Assumption = Assumption {
+    name: "updated_now",
+    claim: "With such an `end`, getUpdated lists the current minute",
+    essential: false,
+    consequence: "an edit can arrive one pass later; set `changes = \"query\"`",
+};
+
+pub const UPDATED_ROWS: Assumption = Assumption {
+    name: "updated_rows",
+    claim: "getUpdated lists the same live rows as a query on SystemModstamp",
+    essential: true,
+    consequence: "a pass can miss changes until the next `reconcile`; set `changes = \"query\"`",
+};
+
+pub const DELETED_END: Assumption = Assumption {
+    name: "deleted_end",
+    claim: "getDeleted accepts an `end` that is ahead",
+    essential: false,
+    consequence: "the delete log may not serve, and passes then compare Ids, which takes more calls",
+};
+
+pub const COVERED_AGREES: Assumption = Assumption {
+    name: "covered_agrees",
+    claim: "getUpdated and getDeleted give the same latestDateCovered",
+    essential: false,
+    consequence: "a commit later than `lookback` can wait for `reconcile`; set `changes = \"query\"`",
+};
+
+pub const FULL_COMPOSITE: Assumption = Assumption {
+    name: "full_composite",
+    claim: "A composite call takes 25 subrequests, of which five are queries",
+    essential: true,
+    consequence: "a pass over many objects fails or takes more calls; sync fewer at a time",
+};
+
+pub const SMALLER_PAGE: Assumption = Assumption {
+    name: "smaller_page",
+    claim: "A result link takes a smaller maxRecords with its locator",
+    essential: false,
+    consequence: "a result page that keeps breaking off cannot be made smaller; lower `fetch_size`",
+};
+
+pub const EMPTY_JOB: Assumption = Assumption {
+    name: "empty_job",
+    claim: "A bulk job with no rows ends within 30 seconds",
+    essential: false,
+    consequence: "jobs take more calls and time than `plan` and `api = \"auto\"` reckon with",
+};
+
+pub const HISTORY_LOG: Assumption = Assumption {
+    name: "history_log",
+    claim: "Every History object's delete log lists the deletes of all",
+    essential: true,
+    consequence: "a deleted History row can stay live; set `absent = \"guard\"` for those objects",
+};
+
+pub const RETRIEVEABLE: Assumption = Assumption {
+    name: "retrieveable",
+    claim: "An object that describe calls retrieveable gives rows by Id",
+    essential: false,
+    consequence: "such an object is read in another way, which takes more calls",
+};
+
+pub const PERMISSIONS: Assumption = Assumption {
+    name: "permissions",
+    claim: "UserPermissionAccess tells the user's permissions",
+    essential: false,
+    consequence: "downpour cannot tell what the org leaves out for this user, and warns of all that it might",
 };

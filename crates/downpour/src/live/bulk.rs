@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use downpour_engine::{CsvDecoder, Projection, Rows, decode_json, value_text};
-use downpour_salesforce::{ErrorKind, Job, Query, RecordId};
+use downpour_salesforce::{ErrorKind, Job, Query, RecordId, ResultPage};
 use futures::TryStreamExt;
 
-use super::subject::{FEW_ROWS, STAMP, Subject};
-use super::{Doubt, Trial, judge, untested};
+use super::jobs;
+use super::subject::{FEW_ROWS, MOST_PAGES, STAMP, Subject};
+use super::trial::{Doubt, Evidence, Trial, given, refuted, untested};
 use crate::terminal::text::{counted, number, some_of};
 
 /// They tell when this user last read the row, so our own reads may move them.
@@ -33,24 +34,21 @@ impl Extract {
             fields: projection.field_names(),
             ..subject.query(vec![subject.among_few()?])
         };
-        let job = client.create_job(&query).await?;
-        let job = client.wait_for_job(&job.reference).await?;
+        let Some(job) = jobs::complete(client, &query).await? else {
+            let minutes = jobs::LONGEST_WAIT.as_secs() / 60;
+            return untested(format!("the job had not ended after {minutes} minutes"));
+        };
         let links = match client.result_links(&job.reference).await {
             Ok(Some(links)) => Ok(links),
-            Ok(None) => Err(Doubt::Refuted(format!(
-                "API {} lists none",
-                client.api_version()
-            ))),
-            Err(error) if error.kind() == ErrorKind::Protocol => {
-                Err(Doubt::Refuted(error.to_string()))
-            }
+            Ok(None) => refuted(format!("API {} lists none", client.api_version())),
+            Err(error) if error.kind() == ErrorKind::Protocol => Err(Doubt::refuted_by(error)),
             Err(error) => return Err(error.into()),
         };
         let mut extract = Self {
             projection,
             query,
             job,
-            listed: links.as_ref().map(Vec::len).map_err(Doubt::clone),
+            listed: given(&links).map(Vec::len),
             pages: Vec::new(),
             batches: Vec::new(),
         };
@@ -63,8 +61,12 @@ impl Extract {
             Err(_) => {
                 let mut next =
                     Some(client.first_result_link(&extract.job.reference, 2 * FEW_ROWS as u32));
-                while let Some(link) = next {
+                for _ in 0..MOST_PAGES {
+                    let Some(link) = next else { break };
                     next = extract.read_page(subject, &link).await?;
+                }
+                if next.is_some() {
+                    return untested(format!("a small job has over {MOST_PAGES} pages"));
                 }
             }
         }
@@ -74,18 +76,61 @@ impl Extract {
     /// Gives the link to the next page.
     async fn read_page(&mut self, subject: &Subject, link: &str) -> Trial<Option<String>> {
         let mut page = subject.client.results(link).await?;
-        let mut decoder = CsvDecoder::new(self.projection.clone());
-        let mut batches = Vec::new();
-        while let Some(piece) = page.body.try_next().await? {
-            batches.extend(decoder.push(&piece)?);
-        }
-        batches.push(decoder.finish()?);
+        let batches = self.decode(&mut page).await?;
         self.pages.push((
             page.rows,
             batches.iter().map(|rows| rows.len() as u64).sum(),
         ));
         self.batches.extend(batches);
         Ok(page.next_link)
+    }
+
+    async fn decode(&self, page: &mut ResultPage) -> Trial<Vec<Rows>> {
+        let mut decoder = CsvDecoder::new(self.projection.clone());
+        let mut batches = Vec::new();
+        while let Some(piece) = page.body.try_next().await? {
+            batches.extend(decoder.push(&piece)?);
+        }
+        batches.push(decoder.finish()?);
+        Ok(batches)
+    }
+
+    /// The page's Ids, and the link to the next.
+    async fn ids(&self, mut page: ResultPage) -> Trial<(Vec<RecordId>, Option<String>)> {
+        let batches = self.decode(&mut page).await?.into_iter();
+        Ok((batches.flat_map(|rows| rows.ids).collect(), page.next_link))
+    }
+
+    /// Reads the second page of a chain at its own size, and then at half of that.
+    pub async fn pages_can_shrink(&self, subject: &Subject) -> Trial {
+        let client = &subject.client;
+        let size = (subject.few().len() as u32 / 2).max(1);
+        let first = client.first_result_link(&self.job.reference, size);
+        let (_, Some(second)) = self.ids(client.results(&first).await?).await? else {
+            return untested("the job's rows came on one page");
+        };
+        let (whole, _) = self.ids(client.results(&second).await?).await?;
+        let asked = whole.len() / 2;
+        if asked == 0 {
+            return untested("the job has too few rows");
+        }
+        let smaller = client.resized_result_link(&second, asked as u32);
+        let page = client.results(&smaller).await.map_err(Doubt::if_refused)?;
+        let (part, next) = self.ids(page).await?;
+        let goes_on = whole.starts_with(&part) && next.is_some();
+        let place = if goes_on {
+            "in their place"
+        } else {
+            "out of place"
+        };
+        Evidence::of(format!(
+            "asked for {asked} of a page's {} rows, it gave {} {place}",
+            whole.len(),
+            part.len()
+        ))
+        .with("asked", asked)
+        .with("rows", part.len())
+        .judge(goes_on && (1..=asked).contains(&part.len()))
     }
 
     pub async fn equals_rest(&self, subject: &Subject) -> Trial {
@@ -126,17 +171,21 @@ impl Extract {
         }
         match example {
             Some(id) => {
-                let fields = some_of(&Vec::from_iter(differing), 10);
-                Err(Doubt::Refuted(format!(
-                    "they differ in {fields}, first on {id}"
-                )))
+                let differing = Vec::from_iter(differing);
+                let fields = some_of(&differing, 10);
+                Evidence::of(format!("they differ in {fields}, first on {id}"))
+                    .with("rows", compared)
+                    .with("differing_fields", differing.len())
+                    .judge(false)
             }
             None if compared == 0 => untested("no row came from both with the same stamp"),
-            None => Ok(format!(
+            None => Ok(Evidence::of(format!(
                 "{} of {} agree",
                 counted(fields.len() as u64, "field"),
                 counted(compared, "row")
-            )),
+            ))
+            .with("rows", compared)
+            .with("fields", fields.len())),
         }
     }
 
@@ -148,9 +197,7 @@ impl Extract {
             .find(|(announced, held)| *announced != Some(*held))
         {
             let (announced, held) = (shown(*announced), counted(*held, "row"));
-            return Err(Doubt::Refuted(format!(
-                "a page announced {announced} and held {held}"
-            )));
+            return refuted(format!("a page announced {announced} and held {held}"));
         }
         let held = self.pages.iter().map(|(_, held)| held).sum();
         let evidence = format!(
@@ -158,13 +205,16 @@ impl Extract {
             shown(self.job.rows),
             counted(held, "row")
         );
-        judge(self.job.rows == Some(held), evidence)
+        Evidence::of(evidence)
+            .with("rows", held)
+            .judge(self.job.rows == Some(held))
     }
 
     pub fn pages_are_listed(&self) -> Trial {
-        Ok(format!(
-            "it listed {}",
-            counted(self.listed.clone()? as u64, "page")
-        ))
+        let pages = self.listed.clone()?;
+        Ok(
+            Evidence::of(format!("it listed {}", counted(pages as u64, "page")))
+                .with("pages", pages),
+        )
     }
 }

@@ -5,11 +5,11 @@ use downpour_salesforce::{Literal, Op, Query};
 
 use super::deletes::Log;
 use super::subject::{FEW_ROWS, ID, STAMP, Subject, compare};
-use super::{Doubt, Trial, judge};
+use super::trial::{Evidence, Trial, refuted};
 use crate::terminal::text::{counted, instant};
 
-/// The header drops fractions, and two servers never agree exactly.
-const SLACK: TimeDelta = TimeDelta::seconds(2);
+/// What a pass allows between the `Date` header and the database's clock.
+pub const SLACK: TimeDelta = TimeDelta::seconds(10);
 /// The default `lookback`.
 const USUAL_LAG: TimeDelta = TimeDelta::minutes(10);
 
@@ -31,34 +31,34 @@ pub async fn no_stamp_is_ahead(subject: &Subject) -> Trial {
         .map(|row| row.stamp)
         .max()
     else {
-        return Ok(format!("none is after {}", instant(before)));
+        return Ok(Evidence::of(format!("none is after {}", instant(before))));
     };
     // The row may have been edited since the clock was read.
     let now = subject.client.describe_global().await?.server_time;
     let evidence = format!("at {} a row was stamped {}", instant(now), instant(newest));
-    judge(newest <= now + SLACK, evidence)
+    Evidence::of(evidence)
+        .with("ahead_seconds", (newest - now).num_seconds())
+        .judge(newest <= now + SLACK)
 }
 
 pub fn latest_covered_is_recent(log: &Log) -> Trial {
-    let covered = log.answer.latest_covered;
-    let covered = covered.ok_or(Doubt::Refuted(
-        "the delete log has no latestDateCovered".into(),
-    ))?;
+    let Some(covered) = log.answer.latest_covered else {
+        return refuted("the delete log has no latestDateCovered");
+    };
     let evidence = format!("at {} it was {}", instant(log.asked_at), instant(covered));
-    judge(
-        (log.asked_at - USUAL_LAG..=log.window.end).contains(&covered),
-        evidence,
-    )
+    Evidence::of(evidence)
+        .with("lag_seconds", (log.asked_at - covered).num_seconds())
+        .judge((log.asked_at - USUAL_LAG..=log.window.end).contains(&covered))
 }
 
 pub fn stamps_are_whole_seconds(subject: &Subject) -> Trial {
     let rows = &subject.sample.rows;
     match rows.iter().find(|row| row.stamp.nanosecond() != 0) {
-        Some(row) => Err(Doubt::Refuted(format!(
-            "{} is stamped {}",
-            row.id, row.stamp
-        ))),
-        None => Ok(format!("seen on {}", counted(rows.len() as u64, "row"))),
+        Some(row) => refuted(format!("{} is stamped {}", row.id, row.stamp)),
+        None => Ok(
+            Evidence::of(format!("seen on {}", counted(rows.len() as u64, "row")))
+                .with("rows", rows.len()),
+        ),
     }
 }
 
@@ -70,12 +70,6 @@ pub async fn filter_includes_its_bound(subject: &Subject) -> Trial {
     ];
     let found = subject.read(&subject.query(filter)).await?.rows.len();
     let verb = if found == 1 { "found" } else { "missed" };
-    judge(
-        found == 1,
-        format!(
-            "`>= {}` {verb} {}, which has that stamp",
-            instant(row.stamp),
-            row.id
-        ),
-    )
+    let (stamp, id) = (instant(row.stamp), &row.id);
+    Evidence::of(format!("`>= {stamp}` {verb} {id}, which has that stamp")).judge(found == 1)
 }

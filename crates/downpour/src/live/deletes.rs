@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 
-use chrono::{DateTime, DurationRound, TimeDelta, Utc};
-use downpour_salesforce::{Condition, DeleteLog, DeleteWindow, ErrorKind, Literal, Op};
+use chrono::{DateTime, Utc};
+use downpour_salesforce::ErrorKind::{ReplicationWindow, TooManyIds};
+use downpour_salesforce::{Condition, DeleteLog, DeleteWindow, Literal, Op};
 
+use super::logs::{Ends, MINUTE, REACHES};
 use super::subject::{FEW_ROWS, ID, IS_DELETED, STAMP, Subject, compare, field};
-use super::{Doubt, Trial, untested};
+use super::trial::{Evidence, Trial, refuted, untested};
 use crate::terminal::text::{counted, instant};
-
-const MINUTE: TimeDelta = TimeDelta::minutes(1);
-/// The log reaches back 15 days, or as little as two hours in a busy org.
-const REACHES: [TimeDelta; 3] = [TimeDelta::days(14), TimeDelta::days(1), TimeDelta::hours(1)];
 
 pub struct Log {
     pub asked_at: DateTime<Utc>,
@@ -20,22 +18,16 @@ pub struct Log {
 }
 
 impl Log {
-    pub async fn read(subject: &Subject) -> Trial<Self> {
-        let asked_at = subject.client.describe_global().await?.server_time;
-        let end = asked_at.duration_trunc(MINUTE).unwrap_or(asked_at) + MINUTE;
-        let mut refusal = String::new();
-        for reach in REACHES {
-            let window = DeleteWindow {
-                object: subject.describe.name.clone(),
-                start: end - reach,
-                end,
-            };
-            match subject
+    pub async fn read(subject: &Subject, ends: &Ends) -> Trial<Self> {
+        let (asked_at, end) = (ends.asked_at, ends.latest_of_deletes());
+        let mut reaches = REACHES.into_iter().peekable();
+        loop {
+            let window = subject.window(end - reaches.next().expect("one is left"), end);
+            let mut answers = subject
                 .client
                 .deleted_each(std::slice::from_ref(&window))
-                .await
-                .remove(0)
-            {
+                .await;
+            match answers.remove(0) {
                 Ok(answer) => {
                     return Ok(Self {
                         asked_at,
@@ -44,17 +36,11 @@ impl Log {
                     });
                 }
                 Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::ReplicationWindow | ErrorKind::TooManyIds
-                    ) =>
-                {
-                    refusal = error.to_string();
-                }
+                    if matches!(error.kind(), ReplicationWindow | TooManyIds)
+                        && reaches.peek().is_some() => {}
                 Err(error) => return Err(error.into()),
             }
         }
-        untested(refusal)
     }
 
     /// When each row was last deleted.
@@ -100,17 +86,14 @@ pub async fn stamps_move(subject: &Subject, log: &Log) -> Trial {
             .filter(|at| row.stamp < **at - MINUTE)
         {
             let (id, deleted, stamp) = (&row.id, instant(*deleted), instant(row.stamp));
-            return Err(Doubt::Refuted(format!(
+            return refuted(format!(
                 "{id} was deleted at {deleted} but is stamped {stamp}"
-            )));
+            ));
         }
     }
-    match binned.len() as u64 {
+    match binned.len() {
         0 => log.nothing_to_go_by(),
-        count => Ok(format!(
-            "seen on {} in the recycle bin",
-            counted(count, "row")
-        )),
+        count => Ok(seen_in_the_bin(count)),
     }
 }
 
@@ -143,14 +126,13 @@ pub async fn bin_is_logged(subject: &Subject, log: &Log) -> Trial {
         .iter()
         .find(|row| !deletions.contains_key(row.id.as_str()))
     {
-        Some(row) => Err(Doubt::Refuted(format!(
-            "{} is in the bin but not in the log",
-            row.id
-        ))),
+        Some(row) => refuted(format!("{} is in the bin but not in the log", row.id)),
         None if binned.is_empty() => log.nothing_to_go_by(),
-        None => Ok(format!(
-            "seen on {} in the recycle bin",
-            counted(binned.len() as u64, "row")
-        )),
+        None => Ok(seen_in_the_bin(binned.len())),
     }
+}
+
+fn seen_in_the_bin(rows: usize) -> Evidence {
+    let text = format!("seen on {} in the recycle bin", counted(rows as u64, "row"));
+    Evidence::of(text).with("rows", rows)
 }

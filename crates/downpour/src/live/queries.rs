@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use downpour_salesforce::{Condition, ErrorKind, Op, Query, RecordId, Scope};
 
 use super::subject::{FEW_ROWS, ID, Row, Subject, compare, field};
-use super::{Doubt, Trial, judge, untested};
+use super::trial::{Doubt, Evidence, Trial, refuted, untested};
 use crate::terminal::text::{counted, number};
 
 /// At 25 bytes each once escaped, they pass the 16,384 bytes of a URL.
@@ -22,8 +22,8 @@ pub fn ids_are_well_formed(subject: &Subject) -> Trial {
     };
     let sample = &subject.sample.rows;
     match sample.iter().find(|row| !is_well_formed(&row.id)) {
-        Some(row) => Err(Doubt::Refuted(format!("the org sent the Id {}", row.id))),
-        None => Ok(format!("seen on {}", rows(sample))),
+        Some(row) => refuted(format!("the org sent the Id {}", row.id)),
+        None => Ok(Evidence::of(format!("seen on {}", rows(sample))).with("rows", sample.len())),
     }
 }
 
@@ -31,9 +31,7 @@ pub async fn ids_are_in_byte_order(subject: &Subject) -> Trial {
     let sample = &subject.sample.rows;
     if let Some(pair) = sample.windows(2).find(|pair| pair[0].id > pair[1].id) {
         let (first, second) = (&pair[0].id, &pair[1].id);
-        return Err(Doubt::Refuted(format!(
-            "ORDER BY Id put {first} before {second}"
-        )));
+        return refuted(format!("ORDER BY Id put {first} before {second}"));
     }
     if sample.len() < 3 {
         return untested(format!("the object has only {}", rows(sample)));
@@ -45,22 +43,42 @@ pub async fn ids_are_in_byte_order(subject: &Subject) -> Trial {
     );
     let after = subject.read(&query).await?.rows;
     if let Some(row) = after.iter().find(|row| row.id <= bound.id) {
-        return Err(Doubt::Refuted(format!(
-            "`Id > '{}'` gave {}",
-            bound.id, row.id
-        )));
+        return refuted(format!("`Id > '{}'` gave {}", bound.id, row.id));
     }
     let mut expected = sample
         .iter()
         .filter(|row| row.id > bound.id)
         .take(after.len().max(1) / 2 + 1);
     match expected.find(|row| after.iter().all(|found| found.id != row.id)) {
-        Some(row) => Err(Doubt::Refuted(format!(
-            "`Id > '{}'` left out {}",
-            bound.id, row.id
-        ))),
-        None => Ok(format!("seen on {}, sorted and filtered", rows(sample))),
+        Some(row) => refuted(format!("`Id > '{}'` left out {}", bound.id, row.id)),
+        None => Ok(
+            Evidence::of(format!("seen on {}, sorted and filtered", rows(sample)))
+                .with("rows", sample.len()),
+        ),
     }
+}
+
+pub async fn ids_can_descend(subject: &Subject) -> Trial {
+    let few = subject.few();
+    if few.len() < 3 {
+        return untested(format!("the object has only {}", rows(few)));
+    }
+    let query = Query {
+        is_descending: true,
+        ..subject.by_id(vec![subject.among_few()?], 2)
+    };
+    let page = subject
+        .client
+        .query(&query)
+        .await
+        .map_err(Doubt::if_refused)?;
+    let given = Row::all_in(page.records_json())?;
+    let given: Vec<&str> = given.iter().map(|row| row.id.as_str()).collect();
+    let greatest = few.iter().rev().take(2).map(|row| row.id.as_str());
+    let is_right = greatest.eq(given.iter().copied());
+    let verb = if is_right { "are" } else { "are not" };
+    let given = given.join(", ");
+    Evidence::of(format!("it gave [{given}], which {verb} the two greatest")).judge(is_right)
 }
 
 pub fn pages_add_up(subject: &Subject) -> Trial {
@@ -71,7 +89,13 @@ pub fn pages_add_up(subject: &Subject) -> Trial {
         .map(|row| &row.id)
         .collect::<HashSet<_>>()
         .len();
-    let adds_up = distinct == sample.rows.len() && distinct as u64 == sample.total_size;
+    let adds_up = distinct == sample.rows.len()
+        && sample
+            .total_size
+            .is_none_or(|total| total == distinct as u64);
+    if adds_up && sample.total_size.is_none() {
+        return untested("the org does not say how many rows a query of this object has");
+    }
     if adds_up && sample.pages == 1 {
         return untested(format!(
             "the object's {} fit on one page",
@@ -79,23 +103,56 @@ pub fn pages_add_up(subject: &Subject) -> Trial {
         ));
     }
     let evidence = format!(
-        "{} held {}, {} distinct, of {} announced",
+        "{} held {}, {} distinct, of {}",
         counted(sample.pages as u64, "page"),
         rows(&sample.rows),
         number(distinct as u64),
-        number(sample.total_size),
+        sample
+            .total_size
+            .map_or("an unknown number".into(), |total| number(total)
+                + " announced"),
     );
-    judge(adds_up, evidence)
+    let mut evidence = Evidence::of(evidence)
+        .with("pages", sample.pages)
+        .with("rows", sample.rows.len())
+        .with("distinct", distinct);
+    evidence
+        .measures
+        .extend(sample.total_size.map(|total| ("announced", total as i64)));
+    evidence.judge(adds_up)
 }
 
 pub async fn count_equals_rows(subject: &Subject) -> Trial {
     let query = subject.query(vec![subject.among_few()?]);
     let read = subject.read(&query).await?.rows;
     let count = subject.client.count_each(&[query]).await.remove(0)?;
-    judge(
-        count == read.len() as u64,
-        format!("it gave {} for {}", number(count), rows(&read)),
-    )
+    Evidence::of(format!("it gave {} for {}", number(count), rows(&read)))
+        .with("count", count)
+        .with("rows", read.len())
+        .judge(count == read.len() as u64)
+}
+
+pub async fn count_takes_a_limit(subject: &Subject) -> Trial {
+    let limit = subject.few().len().div_ceil(2) as u32;
+    let plain = subject.query(vec![subject.among_few()?]);
+    let limited = Query {
+        limit: Some(limit),
+        ..plain.clone()
+    };
+    let mut counts = subject.client.count_each(&[plain, limited]).await;
+    let all = counts.remove(0)?;
+    let count = counts.remove(0).map_err(Doubt::if_refused)?;
+    if all <= limit.into() {
+        return untested(format!("the object has only {}", counted(all, "row")));
+    }
+    Evidence::of(format!(
+        "with LIMIT {limit} it gave {count} for {}",
+        counted(all, "row")
+    ))
+    .with("limit", limit)
+    .with("count", count)
+    .with("rows", all)
+    .judge(count == u64::from(limit))
 }
 
 pub async fn query_all_has_all(subject: &Subject) -> Trial {
@@ -110,12 +167,14 @@ pub async fn query_all_has_all(subject: &Subject) -> Trial {
         .iter()
         .find(|row| all.iter().all(|other| other.id != row.id))
     {
-        Some(row) => Err(Doubt::Refuted(format!("only query returned {}", row.id))),
-        None => Ok(format!(
+        Some(row) => refuted(format!("only query returned {}", row.id)),
+        None => Ok(Evidence::of(format!(
             "query gave {}, all among the {} of queryAll",
             rows(&live),
             all.len()
-        )),
+        ))
+        .with("live_rows", live.len())
+        .with("rows", all.len())),
     }
 }
 
@@ -127,17 +186,20 @@ pub async fn long_query_passes(subject: &Subject) -> Trial {
         .take(IDS_IN_A_LONG_QUERY)
         .map(Row::id_literal);
     let query = subject.query(vec![Condition::In(field(ID), ids.collect::<Trial<_>>()?)]);
-    let length = number(query.soql().len() as u64);
+    let length = query.soql().len();
     match subject.client.query(&query).await {
         Ok(page) => {
-            let found = counted(page.total_size.unwrap_or(0), "row");
-            judge(
-                page.total_size > Some(0),
-                format!("a query of {length} characters found {found}"),
-            )
+            let found = Row::all_in(page.records_json())?;
+            let (characters, found_rows) = (number(length as u64), rows(&found));
+            Evidence::of(format!(
+                "a query of {characters} characters gave a page of {found_rows}"
+            ))
+            .with("characters", length)
+            .with("rows", found.len())
+            .judge(!found.is_empty() || page.next.is_some())
         }
         Err(error) if matches!(error.kind(), ErrorKind::TooLong | ErrorKind::MalformedQuery) => {
-            Err(Doubt::Refuted(error.to_string()))
+            Err(Doubt::refuted_by(error))
         }
         Err(error) => Err(error.into()),
     }

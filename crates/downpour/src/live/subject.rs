@@ -2,11 +2,12 @@
 
 use chrono::{DateTime, Utc};
 use downpour_salesforce::{
-    Client, Condition, Describe, FieldName, Literal, ObjectName, Op, Query, RecordId, Scope,
+    Catalog, Client, Condition, DeleteWindow, Describe, FieldName, Literal, ObjectName, Op, Query,
+    RecordId, Scope,
 };
 use serde::Deserialize;
 
-use super::{Doubt, Trial, untested};
+use super::trial::{Trial, untested};
 
 pub const ID: &str = "Id";
 pub const STAMP: &str = "SystemModstamp";
@@ -19,7 +20,7 @@ const SAMPLE_ROWS: u32 = 2500;
 /// Enough to judge by, and less than any page.
 pub const FEW_ROWS: usize = 200;
 /// An org may send smaller pages than it is asked for, but not without end.
-const MOST_PAGES: usize = 30;
+pub const MOST_PAGES: usize = 30;
 
 pub struct Subject {
     pub client: Client,
@@ -32,7 +33,8 @@ pub struct Subject {
 pub struct Answer {
     pub rows: Vec<Row>,
     pub pages: usize,
-    pub total_size: u64,
+    /// Big and external objects do not say.
+    pub total_size: Option<u64>,
 }
 
 /// Parsed apart from the engine, which would tidy away some of what is tested.
@@ -47,18 +49,22 @@ pub struct Row {
 }
 
 impl Row {
+    pub fn all_in(records: &str) -> Trial<Vec<Self>> {
+        serde_json::from_str(records)
+            .or_else(|error| untested(format!("a row cannot be understood: {error}")))
+    }
+
     pub fn id_literal(&self) -> Trial<Literal> {
         Ok(Literal::Id(RecordId::parse(&self.id)?))
     }
 }
 
 impl Subject {
-    pub async fn choose(client: &Client, objects: &[&str]) -> Trial<Self> {
-        let catalog = client.describe_global().await?;
+    pub async fn choose(client: &Client, catalog: &Catalog, objects: &[&str]) -> Trial<Self> {
         let is_selected = |name: &ObjectName| objects.contains(&name.as_str());
         let mut logged: Vec<_> = catalog
             .objects
-            .into_iter()
+            .iter()
             .filter(|object| is_selected(&object.name))
             .collect();
         // Among a thousand objects, these are the likeliest to have rows and deletes.
@@ -68,7 +74,7 @@ impl Subject {
         let names: Vec<_> = logged
             .into_iter()
             .take(MOST_CANDIDATES)
-            .map(|object| object.name)
+            .map(|object| object.name.clone())
             .collect();
 
         let describes = client.describe_each(&names).await;
@@ -79,15 +85,18 @@ impl Subject {
         let counts = client
             .count_each(&describes.iter().map(everything).collect::<Vec<_>>())
             .await;
-        if let Some(Err(error)) = counts.first().filter(|_| counts.iter().all(Result::is_err)) {
+        if let Some(Err(error)) = counts.first().filter(|_| counts.iter().all(Result::is_err))
+            && !error.kind().is_refusal()
+        {
             return Err(error.clone().into());
         }
         let counted = describes
             .into_iter()
-            .zip(counts.into_iter().map(Result::unwrap_or_default));
+            .zip(counts.into_iter().map(Result::ok));
         let best = counted.max_by_key(|(describe, rows)| {
             let has_deletes = describe.replicateable && describe.field(IS_DELETED).is_some();
-            (*rows > 0, has_deletes, *rows)
+            // One that the org does not count may have rows, unlike one that it counts as empty.
+            (*rows > Some(0), rows.is_none(), has_deletes, *rows)
         });
         let Some((describe, _)) = best else {
             return untested("no selected object has SystemModstamp");
@@ -138,6 +147,11 @@ impl Subject {
         }
     }
 
+    pub fn window(&self, start: DateTime<Utc>, end: DateTime<Utc>) -> DeleteWindow {
+        let object = self.describe.name.clone();
+        DeleteWindow { object, start, end }
+    }
+
     pub async fn read(&self, query: &Query) -> Trial<Answer> {
         let (pages, total_size) = self.pages(query).await?;
         let mut answer = Answer {
@@ -146,17 +160,15 @@ impl Subject {
             rows: Vec::new(),
         };
         for page in pages {
-            let rows: Vec<Row> = serde_json::from_str(&page)
-                .map_err(|error| Doubt::Untested(format!("a row cannot be understood: {error}")))?;
-            answer.rows.extend(rows);
+            answer.rows.extend(Row::all_in(&page)?);
         }
         Ok(answer)
     }
 
     /// Each page's records as JSON, and how many the org says that there are.
-    pub async fn pages(&self, query: &Query) -> Trial<(Vec<String>, u64)> {
+    pub async fn pages(&self, query: &Query) -> Trial<(Vec<String>, Option<u64>)> {
         let mut page = self.client.query(query).await?;
-        let (mut pages, total_size) = (Vec::new(), page.total_size.unwrap_or(0));
+        let (mut pages, total_size) = (Vec::new(), page.total_size);
         while pages.len() < MOST_PAGES {
             pages.push(page.records_json().to_owned());
             match &page.next {

@@ -5,4 +5,5 @@ pub mod log;
 pub mod output;
 pub mod progress;
 pub mod remarks;
+pub mod shortlist;
 pub mod text;

@@ -7,13 +7,24 @@ use super::text;
 
 /// Stands for an object's name while remarks are compared.
 const NAME: &str = "<object>";
+const MOST_NAMES: usize = 20;
+/// Of remarks that differ only in numbers and quoted names.
+const MOST_ALIKE: usize = 5;
 
 #[derive(Default)]
 pub struct Remarks(Vec<Group>);
 
+/// From least to most pressing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Skipped,
+    Note,
+    Warning,
+    Problem(Outcome),
+}
+
 struct Group {
-    /// `Complete` marks a note.
-    outcome: Outcome,
+    level: Level,
     /// With the object's name taken out.
     pattern: Problem,
     /// As the first object has it.
@@ -23,8 +34,12 @@ struct Group {
 
 impl Remarks {
     pub fn note(&mut self, object: &str, note: &str) {
-        let (message, hint) = (note.to_owned(), String::new());
-        self.problem(object, Outcome::Complete, Some(&Problem { message, hint }));
+        self.add(object, Level::Note, note, "");
+    }
+
+    /// The copy lacks something, though nothing failed.
+    pub fn warning(&mut self, object: &str, warning: &str) {
+        self.add(object, Level::Warning, warning, "");
     }
 
     pub fn value_errors(&mut self, object: &str, table: &str, count: u64) {
@@ -35,18 +50,31 @@ impl Remarks {
     }
 
     pub fn problem(&mut self, object: &str, outcome: Outcome, problem: Option<&Problem>) {
-        let Some(problem) = problem else { return };
+        let level = match outcome {
+            Outcome::Complete => Level::Note,
+            Outcome::Skipped => Level::Skipped,
+            other => Level::Problem(other),
+        };
+        if let Some(Problem { message, hint }) = problem {
+            self.add(object, level, message, hint);
+        }
+    }
+
+    fn add(&mut self, object: &str, level: Level, message: &str, hint: &str) {
         let pattern = Problem {
-            message: without_name(&problem.message, object),
-            hint: without_name(&problem.hint, object),
+            message: without_name(message, object),
+            hint: without_name(hint, object),
         };
         let mut groups = self.0.iter_mut();
-        match groups.find(|group| group.outcome == outcome && group.pattern == pattern) {
+        match groups.find(|group| group.level == level && group.pattern == pattern) {
             Some(group) => group.objects.push(object.to_owned()),
             None => self.0.push(Group {
-                outcome,
+                level,
                 pattern,
-                first: problem.clone(),
+                first: Problem {
+                    message: message.into(),
+                    hint: hint.into(),
+                },
                 objects: vec![object.to_owned()],
             }),
         }
@@ -54,48 +82,84 @@ impl Remarks {
 
     /// The worst comes last, where the eye is.
     pub fn render(mut self) -> String {
-        self.0.sort_by_key(|group| group.outcome);
-        let groups: String = self.0.iter().map(Group::render).collect();
-        if groups.is_empty() {
-            groups
+        self.0.sort_by_key(|group| group.level);
+        let mut kinds: Vec<(_, Vec<&Group>)> = Vec::new();
+        for group in &self.0 {
+            let kind = (group.level, gist(&group.pattern.message));
+            match kinds.iter_mut().find(|(known, _)| *known == kind) {
+                Some((_, alike)) => alike.push(group),
+                None => kinds.push((kind, vec![group])),
+            }
+        }
+        let mut lines = String::new();
+        for (at, (_, alike)) in kinds.iter().enumerate() {
+            let (shown, others) = alike.split_at(alike.len().min(MOST_ALIKE));
+            for (within, group) in shown.iter().enumerate() {
+                let next = shown
+                    .get(within + 1)
+                    .or(kinds.get(at + 1).map(|(_, it)| &it[0]));
+                // Dozens of objects are skipped, each in other words and all with one remedy.
+                let shares_hint = next.is_some_and(|next| {
+                    next.level == Level::Skipped && next.said().hint == group.said().hint
+                });
+                lines += &group.render(!shares_hint);
+            }
+            let others = Vec::from_iter(others.iter().flat_map(|group| &group.objects));
+            if !others.is_empty() {
+                let names = text::some_of(&others, MOST_NAMES);
+                lines += &format!("  and the like for: {}\n", text::harmless(&names));
+            }
+        }
+        if lines.is_empty() {
+            lines
         } else {
-            format!("\n{groups}")
+            format!("\n{lines}")
         }
     }
 }
 
 impl Group {
-    fn render(&self) -> String {
-        let label = match self.outcome {
-            Outcome::Complete => style("note").cyan(),
-            other => outcome(other),
+    fn said(&self) -> &Problem {
+        match self.objects.len() {
+            1 => &self.first,
+            _ => &self.pattern,
+        }
+    }
+
+    fn render(&self, with_hint: bool) -> String {
+        let label = match self.level {
+            Level::Skipped => outcome(Outcome::Skipped),
+            Level::Note => style("note").cyan(),
+            Level::Warning => style("warning").yellow(),
+            Level::Problem(problem) => outcome(problem),
         };
-        let objects = self.objects.join(", ");
+        let objects = text::some_of(&self.objects, MOST_NAMES);
         let (objects, label) = (text::harmless(&objects), label.bold());
-        let is_shared = self.objects.len() > 1;
-        let said = if is_shared {
-            &self.pattern
-        } else {
-            &self.first
+        let Problem { message, hint } = self.said();
+        let message = text::harmless(message);
+        let mut lines = match self.objects.len() as u64 {
+            1 => format!("{label}: {objects}: {message}\n"),
+            count => {
+                let count = text::counted(count, "object");
+                format!("{label}: {count}: {message}\n  objects: {objects}\n")
+            }
         };
-        let message = text::harmless(&said.message);
-        let mut lines = if is_shared {
-            format!(
-                "{label}: {} objects: {message}\n  objects: {objects}\n",
-                self.objects.len()
-            )
-        } else {
-            format!("{label}: {objects}: {message}\n")
-        };
-        if !said.hint.is_empty() {
-            lines += &format!(
-                "  {} {}\n",
-                style("hint:").cyan().bold(),
-                text::harmless(&said.hint)
-            );
+        if with_hint && !hint.is_empty() {
+            let label = style("hint:").cyan().bold();
+            lines += &format!("  {label} {}\n", text::harmless(hint));
         }
         lines
     }
+}
+
+/// The words of a message without its numbers, times, Ids, quoted names and plurals.
+fn gist(message: &str) -> Vec<&str> {
+    let unquoted = message.split('`').step_by(2);
+    let words = unquoted.flat_map(|text| text.split([' ', ',', ';']));
+    words
+        .filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()))
+        .map(|word| word.trim_end_matches('s'))
+        .collect()
 }
 
 pub fn outcome(outcome: Outcome) -> StyledObject<&'static str> {
@@ -109,23 +173,29 @@ pub fn outcome(outcome: Outcome) -> StyledObject<&'static str> {
 }
 
 /// Such as "3 objects complete, 1 failed", with `good` for those that are complete.
-pub fn tally(outcomes: impl IntoIterator<Item = Outcome>, good: &str) -> String {
-    let mut outcomes: Vec<Outcome> = outcomes.into_iter().collect();
-    outcomes.sort();
-    let parts = outcomes
-        .chunk_by(|a, b| a == b)
+pub fn tally(outcomes: impl IntoIterator<Item = Outcome>, good: &'static str) -> String {
+    let label = |it| match it {
+        Outcome::Complete => (it, style(good).green()),
+        other => (it, outcome(other)),
+    };
+    tally_of(outcomes.into_iter().map(label))
+}
+
+/// Counts the objects of each rank, under that rank's label.
+pub fn tally_of<Rank: Ord + Copy>(
+    objects: impl IntoIterator<Item = (Rank, StyledObject<&'static str>)>,
+) -> String {
+    let mut objects = Vec::from_iter(objects);
+    objects.sort_by_key(|(rank, _)| *rank);
+    let parts = objects
+        .chunk_by(|a, b| a.0 == b.0)
         .enumerate()
         .map(|(at, same)| {
-            let count = same.len() as u64;
-            let count = if at == 0 {
-                text::counted(count, "object")
-            } else {
-                text::number(count)
+            let count = match at {
+                0 => text::counted(same.len() as u64, "object"),
+                _ => text::number(same.len() as u64),
             };
-            match same[0] {
-                Outcome::Complete => format!("{count} {}", style(good).green()),
-                other => format!("{count} {}", outcome(other)),
-            }
+            format!("{count} {}", same[0].1)
         });
     let parts: Vec<String> = parts.collect();
     if parts.is_empty() {
@@ -162,9 +232,25 @@ mod tests {
         remarks.note("Lead", "Lead has a new field");
         assert_eq!(
             console::strip_ansi_codes(&remarks.render()),
-            "\nnote: Lead: Lead has a new field\n\
-             skipped: 2 objects: `<object>` needs a filter, unlike CaseHistory\n  \
-             objects: Vote, Case\n  hint: add `!<object>`\n"
+            "\nskipped: 2 objects: `<object>` needs a filter, unlike CaseHistory\n  \
+             objects: Vote, Case\n  hint: add `!<object>`\n\
+             note: Lead: Lead has a new field\n"
         );
+    }
+
+    #[test]
+    fn hundreds_of_notes_that_differ_in_a_number_do_not_bury_another() {
+        let mut remarks = Remarks::default();
+        for rows in 1..=500 {
+            let note = format!("mended {}", text::counted(rows, "row"));
+            remarks.note(&format!("Thing{rows}__c"), &note);
+        }
+        remarks.note("Lead", "`Score` is new");
+        let rendered = remarks.render();
+        let rendered = console::strip_ansi_codes(&rendered);
+        let lines: Vec<&str> = rendered.lines().collect();
+        assert_eq!(lines.len(), 8, "{rendered}");
+        assert!(lines[6].ends_with("Thing25__c and 475 more"), "{rendered}");
+        assert_eq!(lines[7], "note: Lead: `Score` is new");
     }
 }

@@ -1,8 +1,6 @@
-//! `check` and `check --live`.
+//! `check`.
 
-use std::time::Duration;
-
-use downpour_simulator::{Counts, Endpoint, Fault, Field, Object, On, Quirks, Value};
+use downpour_simulator::{Endpoint, Fault, Field, FieldType, Object, On, Org, Permission};
 
 use crate::world::{World, entry, small_org};
 
@@ -55,12 +53,18 @@ fn a_refused_login_is_a_failed_check_that_stderr_hears_of_too() {
 }
 
 #[test]
-fn an_object_that_cannot_be_read_is_named() {
+fn an_object_that_cannot_be_read_is_skipped_by_a_mask_and_fails_by_name() {
     let world = World::new();
     let refusal = Fault::error(403, "INSUFFICIENT_ACCESS", "no access to Contact");
     let reads =
         On::any().when(|request| matches!(request.endpoint, Endpoint::Query | Endpoint::Count));
     world.org.inject(refusal, reads.object("Contact").always());
+    world
+        .run("check")
+        .exits(0)
+        .says("1 will be skipped")
+        .says("no access to Contact");
+    world.edit_config("['*']", "['Account', 'Contact']");
     world
         .run("check")
         .exits(1)
@@ -75,165 +79,84 @@ fn a_spent_budget_exits_75() {
     assert_eq!(result_of(&world, 75, "allowance"), "failed");
 }
 
-/// Accounts on three pages, of which some were deleted an hour ago.
-fn lived_in(quirks: Quirks) -> World {
-    let world = World::of(
-        small_org()
-            .quirks(quirks)
-            .configure(|org| org.rest_page_rows = 100),
-    );
-    let ids = world.org.generate("Account", 250);
-    world.org.advance(Duration::from_secs(600));
-    ids[..5].iter().for_each(|id| world.org.delete(*id));
-    world.org.advance(Duration::from_secs(3600));
-    world
-}
-
-/// The assumptions that do not hold, and those that could not be tested.
-#[track_caller]
-fn doubts(world: &World, status: i32) -> [Vec<String>; 2] {
-    let report = world.run("check --live --json").exits(status).json();
-    ["does_not_hold", "untested"].map(|result| {
-        let all = report["live"]["assumptions"].as_array().unwrap().iter();
-        let these = all.filter(|found| found["result"] == result);
-        these
-            .map(|found| found["name"].as_str().unwrap().to_owned())
-            .collect()
-    })
-}
-
 #[test]
-fn every_assumption_holds_on_the_usual_org_for_few_calls_and_no_writes() {
-    let world = lived_in(Quirks::default());
-    assert_eq!(doubts(&world, 0), [[""; 0]; 2]);
-    let stats = world.org.stats();
-    assert!(
-        stats.api_calls < 50 && stats.bulk_jobs == 1 && stats.writes_refused == 0,
-        "{stats:?}"
-    );
-    assert!(!world.path("lake").exists());
-
-    let manual = include_str!("../../../../docs/commands.md");
-    for found in world.run("check --live --json").json()["live"]["assumptions"]
-        .as_array()
-        .unwrap()
-    {
-        let row = manual
-            .lines()
-            .find(|line| line.starts_with(&format!("| `{}` |", found["name"].as_str().unwrap())));
-        assert_eq!(
-            row.unwrap().ends_with("| Yes |"),
-            found["essential"],
-            "{found}"
-        );
-    }
-}
-
-#[test]
-fn quirks_that_downpour_copes_with_raise_no_false_alarm() {
-    for seed in 0..6 {
-        let quirks = Quirks::from_seed(seed);
-        let [refuted, _] = doubts(&lived_in(quirks), 0);
-        let expected = if quirks.delete_moves_stamp {
-            &[][..]
-        } else {
-            &["delete_stamp"]
-        };
-        assert_eq!(refuted, expected, "seed {seed}");
-    }
-}
-
-#[test]
-fn a_delete_that_moves_no_stamp_is_reported_with_its_meaning() {
-    let world = lived_in(Quirks {
-        delete_moves_stamp: false,
-        ..Quirks::default()
-    });
-    world
-        .run("check --live")
-        .exits(0)
-        .says("does not hold  Deleting a row moves its SystemModstamp")
-        .says("so: deletes come from the delete log instead");
-}
-
-#[test]
-fn clocks_that_disagree_and_an_old_api_are_reported() {
-    let world = lived_in(Quirks::default());
-    world.configure("api_version = 57");
-    let _open = world
-        .org
-        .begin_update(world.org.ids("Account")[0], [("Name", "Slow")]);
-    world.org.advance(Duration::from_secs(3600));
-    world.org.insert_at(
-        "Account",
-        world.org.now() + Duration::from_secs(600),
-        [("Name", "Early")],
-    );
-    assert_eq!(
-        doubts(&world, 0)[0],
-        ["clock", "latest_covered", "result_pages"]
-    );
-}
-
-#[test]
-fn lost_rows_refute_paging_and_the_counts() {
-    let lose = || Fault::LosePageRows {
-        keep: 10,
-        counts: Counts::Honest,
-    };
-    let world = lived_in(Quirks::default());
-    world
-        .org
-        .inject(lose(), On::next_page().soql_containing("LIMIT 2500").nth(2));
-    world.org.inject(lose(), On::bulk_results());
-    let short = Fault::ShortResult {
-        keep: 150,
-        counts: Counts::Lying,
-    };
-    world
-        .org
-        .inject(short, On::query().soql_containing("Id <=").times(2));
-    assert_eq!(doubts(&world, 1)[0], ["paging", "count", "bulk_counts"]);
-}
-
-#[test]
-fn values_that_differ_between_rest_and_bulk_are_named() {
-    let world = lived_in(Quirks::default());
-    let id = world.org.ids("Account")[0];
-    world.org.after(On::bulk_results(), move |org| {
-        org.update_silently(id, [("Revenue", Value::from(7))])
-    });
-    world
-        .run("check --live")
-        .exits(1)
-        .says(&format!("they differ in Revenue, first on {id}"));
-}
-
-#[test]
-fn what_cannot_be_tested_is_not_said_to_hold() {
+fn a_stored_object_that_begins_to_refuse_is_not_ready() {
     let world = World::new();
-    assert_eq!(doubts(&world, 0)[1].len(), 15);
-    world.org.generate("Account", 10);
-    world.org.alter("Account", Object::refused_by_bulk);
-    let untested = [
-        "paging",
-        "delete_stamp",
-        "delete_log",
-        "bulk_values",
-        "bulk_counts",
-        "result_pages",
-    ];
-    assert_eq!(doubts(&world, 0), [&[][..], &untested]);
+    let id = world.account("Acme");
+    world.run("sync").exits(0);
+    world.org.update(id, [("Name", "Acme Ltd")]);
+    world.org.alter("Account", |it| {
+        it.refusing_queries("MALFORMED_QUERY", "geht nicht mehr")
+    });
+    let checked = world
+        .run("check")
+        .exits(1)
+        .says("but not Account")
+        .says("geht nicht mehr");
+    assert!(!checked.mentions("Ready to sync"));
+    world.run("sync").exits(1);
 }
 
 #[test]
-fn the_live_check_keeps_to_max_calls() {
-    let world = lived_in(Quirks::default());
-    world.configure("max_calls = 15");
+fn a_table_that_the_guard_holds_is_not_called_ready() {
+    let world = World::new();
+    world.configure("[defaults]\nreconcile = '0s'");
+    let ids = world.org.generate("Account", 40);
+    world.run("sync").exits(0);
+    world.org.advance(std::time::Duration::from_secs(3600));
+    ids.iter().for_each(|id| world.org.hide(*id));
+    world.run("sync").exits(1);
+    let checked = world
+        .run("check")
+        .says("it failed for Account")
+        .says("--allow-mass-delete");
+    assert!(!checked.mentions("Ready to sync"));
+
+    ids.iter().for_each(|id| world.org.show(*id));
+    world.run("sync").exits(0);
+    world.run("check").exits(0).says("Ready to sync.");
+}
+
+#[test]
+fn a_blind_spot_is_named_by_check_sync_and_verify_until_the_permission_is_given() {
+    let secret = Field::new("Pin__c", FieldType::EncryptedString);
+    let world = World::of(small_org().object(Object::new("Card__c").field(secret)));
+    world.org.generate("Card__c", 3);
+    world.org.revoke(Permission::ViewEncryptedData);
+    let lacks = "the user lacks \"View Encrypted Data\"";
     world
-        .run("check --live")
-        .exits(75)
-        .says("not tested")
-        .says("`max_calls`");
-    assert_eq!(world.org.stats().api_calls, 15);
+        .run("check")
+        .exits(0)
+        .says(lacks)
+        .says("Ready to sync, with 1 warning.");
+    let report = world.run("check --json").exits(0).json();
+    assert_eq!(report["blind_spots"][0]["object"], "Card__c");
+    world.run("sync").exits(0).says(lacks);
+    world
+        .run("verify")
+        .exits(0)
+        .says(lacks)
+        .says("Card__c               equal where visible")
+        .says("3 objects equal to the org, 1 equal where visible");
+    let report = world.run("verify --json").exits(0).json();
+    let verdict = entry(&report["objects"], "object", "Card__c");
+    assert!(verdict["blind_spots"][0].as_str().unwrap().contains(lacks));
+
+    world.org.grant(Permission::ViewEncryptedData);
+    world.run("check").exits(0).says("Ready to sync.");
+    world
+        .run("verify --repair")
+        .exits(0)
+        .says("4 objects equal to the org");
+}
+
+#[test]
+fn a_user_who_sees_no_crm_object_hears_of_the_licence() {
+    let licence = "permission set licence \"Salesforce API Integration\"";
+    let world = World::of(Org::builder().object(Object::new("User")));
+    world.run("check").exits(0).says(licence);
+    world.edit_config("['*']", "['Account']");
+    world.run("check").exits(2).says(licence);
+    world.org.add_object(Object::new("Account"));
+    assert!(!world.run("check").exits(0).mentions(licence));
 }

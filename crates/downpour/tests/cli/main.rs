@@ -9,9 +9,11 @@ mod http;
 mod init;
 #[cfg(unix)]
 mod kills;
+mod live;
 mod login;
 #[cfg(target_os = "linux")]
 mod memory;
+mod messy;
 mod mistakes;
 mod objects;
 mod options;
@@ -25,6 +27,7 @@ mod show;
 #[cfg(unix)]
 mod signals;
 mod simulate;
+mod status;
 mod sync;
 mod verify;
 mod world;

@@ -41,3 +41,16 @@ fn an_edit_since_the_last_sync_is_no_fault() {
         .exits(0)
         .says("1 row changed in the org since the last sync");
 }
+
+#[test]
+fn rows_that_aged_out_of_the_org_are_told_as_kept() {
+    let world = World::new();
+    world.configure("[defaults]\nabsent = 'keep'");
+    let ids = world.org.generate("Account", 5);
+    world.run("sync").exits(0);
+    ids[..2].iter().for_each(|id| world.org.vanish(*id));
+    world
+        .run("verify")
+        .exits(0)
+        .says("keeps 2 rows that aged out of the org");
+}

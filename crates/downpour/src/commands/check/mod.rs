@@ -1,19 +1,26 @@
 //! `check`: whether a sync could work, and what to mend if not.
 
+mod access;
+mod objects;
 mod render;
+mod report_file;
+
+use std::path::Path;
 
 use downpour_engine::{Forecast, Outcome, Problem};
-use downpour_salesforce::{Client, FieldName, ObjectName, Query, Scope};
+use downpour_salesforce::Client;
 use serde::Serialize;
 
 use super::day::DayOfRun;
+use self::objects::{BlindSpots, LeftOut};
+use self::report_file::ReportFile;
 use super::{Job, Session};
 use crate::config::Flow;
 use crate::failure::{Exit, Failure, Result};
 use crate::live;
 use crate::signals::unless_cancelled;
 use crate::terminal::output::Output;
-use crate::terminal::text::{self, counted, number};
+use crate::terminal::text::{counted, number};
 
 #[derive(Default, Serialize)]
 struct Report {
@@ -21,6 +28,10 @@ struct Report {
     /// The selected objects that will not be copied.
     objects: Vec<LeftOut>,
     day_of_run: Option<DayOfRun>,
+    /// The objects of which the org leaves something out.
+    blind_spots: Vec<BlindSpots>,
+    /// Objects whose last sync failed, for a reason that only another sync can test.
+    failed_before: Vec<LeftOut>,
     live: Option<live::Report>,
     /// The first failed check, where every other command puts its failure.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,14 +58,14 @@ enum Grade {
     Failed,
 }
 
-#[derive(Serialize)]
-struct LeftOut {
-    object: String,
-    outcome: Outcome,
-    problem: Option<Problem>,
-}
-
-pub async fn run(job: &Job, objects: &[String], live: bool, output: Output) -> Result<Exit> {
+pub async fn run(
+    job: &Job,
+    objects: &[String],
+    live: bool,
+    report_to: Option<&Path>,
+    output: Output,
+) -> Result<Exit> {
+    let file = report_to.map(ReportFile::open).transpose()?;
     let flow = job.config.org()?.flow()?;
     let mut report = Report::default();
     let folder = &job.location;
@@ -85,6 +96,15 @@ pub async fn run(job: &Job, objects: &[String], live: bool, output: Output) -> R
         }
         Err(failure) => report.add("login", Err(failure)),
     }
+    if let Some(file) = file {
+        match &report.live {
+            Some(findings) => report.add("report", file.write(findings)),
+            None => {
+                let message = "no report is written, as nothing could be tested".into();
+                report.grade("report", Grade::Warning, message, None);
+            }
+        }
+    }
     let exit = report.exit();
     let exit = output.finish(exit, &report, || render::report(&report))?;
     // A script that keeps only stderr must still learn the cause.
@@ -109,9 +129,10 @@ impl Report {
             .map_err(|error| self.add("objects", Err(error.into())))
             .ok();
         if let Some(forecast) = &forecast {
-            self.objects(forecast);
+            self.objects(job, engine, forecast, objects).await;
         }
         self.permissions(client).await;
+        self.licence(client).await;
         self.allowance(job, client, forecast.as_ref()).await?;
         if let Some(forecast) = &forecast {
             self.day_of_run = DayOfRun::of(engine, forecast).await?;
@@ -125,7 +146,7 @@ impl Report {
                 .iter()
                 .filter(|object| object.outcome == Outcome::Complete);
             let readable: Vec<&str> = readable.map(|object| object.object.as_str()).collect();
-            tracing::info!("testing the API's behaviour, with one small bulk job");
+            tracing::info!("testing the API's behaviour, with two small bulk jobs");
             self.live = Some(live::run(client, &readable).await);
         }
         Ok(())
@@ -154,57 +175,6 @@ impl Report {
             hint: hint.map(str::to_owned),
             exit: Exit::Success,
         });
-    }
-
-    fn objects(&mut self, forecast: &Forecast) {
-        let left_out = forecast
-            .objects
-            .iter()
-            .filter(|object| object.outcome != Outcome::Complete);
-        self.objects.extend(left_out.map(|object| LeftOut {
-            object: object.object.clone(),
-            outcome: object.outcome,
-            problem: object.problem.clone(),
-        }));
-        let selected = forecast.objects.len() as u64;
-        let ready = number(selected - self.objects.len() as u64);
-        let message = format!(
-            "{ready} of {} can be copied",
-            counted(selected, "selected object")
-        );
-        match Exit::of_all(self.objects.iter().map(|object| object.outcome)) {
-            Exit::Success => self.add("objects", Ok(message)),
-            Exit::Later => {
-                let message = "the API budget ran out before all objects were checked";
-                let hint = "check again later, or raise `api_budget` or `max_calls`";
-                self.add("objects", Err(Failure::new(Exit::Later, message, hint)));
-            }
-            exit => {
-                let failed = self
-                    .objects
-                    .iter()
-                    .filter(|object| object.outcome != Outcome::Skipped);
-                let failed: Vec<&str> = failed.map(|object| object.object.as_str()).collect();
-                let message = format!("{message}, but not {}", text::some_of(&failed, 10));
-                let hint = "follow each object's hint, or leave it out of `select.objects`";
-                self.add("objects", Err(Failure::new(exit, message, hint)));
-            }
-        }
-    }
-
-    async fn permissions(&mut self, client: &Client) {
-        let hint =
-            Some("give the user \"View All Data\", or the copy holds only the rows shared with it");
-        let (grade, message, hint) = match views_all_data(client).await {
-            Some(true) => (Grade::Ok, "the user has \"View All Data\"", None),
-            Some(false) => (Grade::Warning, "the user lacks \"View All Data\"", hint),
-            None => (
-                Grade::Unknown,
-                "the org would not say whether the user has \"View All Data\"",
-                hint,
-            ),
-        };
-        self.grade("permissions", grade, message.into(), hint);
     }
 
     async fn allowance(
@@ -264,14 +234,4 @@ impl Report {
             .find(|exit| exits.contains(exit))
             .unwrap_or(Exit::Success)
     }
-}
-
-/// `None` where the org does not let us ask.
-async fn views_all_data(client: &Client) -> Option<bool> {
-    const FIELD: &str = "PermissionsViewAllData";
-    let object = ObjectName::new("UserPermissionAccess").ok()?;
-    let query = Query::new(object, vec![FieldName::new(FIELD).ok()?], Scope::Live);
-    let page = client.query(&query).await.ok()?;
-    let records: serde_json::Value = serde_json::from_str(page.records_json()).ok()?;
-    records[0][FIELD].as_bool()
 }

@@ -1,6 +1,6 @@
 //! The result of `check`, as text.
 
-use console::style;
+use console::{StyledObject, style};
 
 use super::{Check, Grade, Report};
 use crate::failure::Exit;
@@ -10,20 +10,46 @@ use crate::terminal::text::{counted, harmless};
 
 pub fn report(report: &Report) -> String {
     let mut remarks = Remarks::default();
-    for object in &report.objects {
+    for object in report.objects.iter().chain(&report.failed_before) {
         remarks.problem(&object.object, object.outcome, object.problem.as_ref());
     }
-    let closing = match report.exit() {
-        Exit::Success => style("Ready to sync.").green(),
-        Exit::Later => style("The API budget is spent; run again later.").yellow(),
-        _ => style("Not ready to sync.").red(),
-    };
-    format!(
-        "{}{}{}\n{closing}\n",
-        report.checks.iter().map(check).collect::<String>(),
+    for object in &report.blind_spots {
+        for sentence in &object.left_out {
+            remarks.warning(&object.object, sentence);
+        }
+    }
+    // The checks come last, so that no long list pushes them off the screen.
+    let parts = [
         remarks.render(),
         report.live.as_ref().map(assumptions).unwrap_or_default(),
-    )
+        report.checks.iter().map(check).collect(),
+        format!("{}\n", closing(report)),
+    ];
+    let parts = parts.iter().map(|part| part.trim_start_matches('\n'));
+    Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n")
+}
+
+fn closing(report: &Report) -> StyledObject<String> {
+    let warnings = report
+        .checks
+        .iter()
+        .filter(|it| it.result == Grade::Warning);
+    match (report.exit(), warnings.count() as u64) {
+        (Exit::Success, _) if !report.failed_before.is_empty() => {
+            style("No check failed, but the last sync did, and the next one may.".into()).yellow()
+        }
+        (Exit::Success, 0) => style("Ready to sync.".into()).green(),
+        (Exit::Success, warnings) => style(format!(
+            "Ready to sync, with {}.",
+            counted(warnings, "warning")
+        ))
+        .yellow(),
+        (Exit::Later, _) => style("The API budget is spent; run again later.".into()).yellow(),
+        _ if report.error.is_none() => {
+            style("Not ready to sync: an essential assumption does not hold.".into()).red()
+        }
+        _ => style("Not ready to sync.".into()).red(),
+    }
 }
 
 fn check(check: &Check) -> String {
@@ -33,7 +59,7 @@ fn check(check: &Check) -> String {
         Grade::Warning => style("warning").yellow(),
         Grade::Failed => style("failed").red(),
     };
-    let name = style(check.name.replace("api_", "API ")).bold();
+    let name = style(check.name.replace("api_", "API ").replace('_', " ")).bold();
     let mut lines = format!("{grade:8} {name:12} {}\n", harmless(&check.message));
     if let Some(hint) = &check.hint {
         lines += &format!(
@@ -68,7 +94,11 @@ fn finding(finding: &Finding) -> String {
         Verdict::DoesNotHold => style("does not hold").yellow(),
         Verdict::Untested => style("not tested").dim(),
     };
-    let evidence = style(harmless(&finding.evidence)).dim();
+    let evidence = match finding.result {
+        Verdict::Untested => format!("could not be tested: {}", finding.evidence.text),
+        _ => finding.evidence.text.clone(),
+    };
+    let evidence = style(harmless(&evidence)).dim();
     let mut lines = format!("{verdict:14} {}\n{:15}{evidence}\n", assumption.claim, "");
     if finding.result == Verdict::DoesNotHold {
         lines += &format!(
