@@ -12,7 +12,10 @@ const MOST_NAMES: usize = 20;
 const MOST_ALIKE: usize = 5;
 
 #[derive(Default)]
-pub struct Remarks(Vec<Group>);
+pub struct Remarks {
+    groups: Vec<Group>,
+    names_all: bool,
+}
 
 /// From least to most pressing.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +36,14 @@ struct Group {
 }
 
 impl Remarks {
+    /// No list of objects is cut short.
+    pub fn naming_all() -> Self {
+        Self {
+            names_all: true,
+            ..Self::default()
+        }
+    }
+
     pub fn note(&mut self, object: &str, note: &str) {
         self.add(object, Level::Note, note, "");
     }
@@ -65,10 +76,10 @@ impl Remarks {
             message: without_name(message, object),
             hint: without_name(hint, object),
         };
-        let mut groups = self.0.iter_mut();
+        let mut groups = self.groups.iter_mut();
         match groups.find(|group| group.level == level && group.pattern == pattern) {
             Some(group) => group.objects.push(object.to_owned()),
-            None => self.0.push(Group {
+            None => self.groups.push(Group {
                 level,
                 pattern,
                 first: Problem {
@@ -82,9 +93,14 @@ impl Remarks {
 
     /// The worst comes last, where the eye is.
     pub fn render(mut self) -> String {
-        self.0.sort_by_key(|group| group.level);
+        let most_names = if self.names_all {
+            usize::MAX
+        } else {
+            MOST_NAMES
+        };
+        self.groups.sort_by_key(|group| group.level);
         let mut kinds: Vec<(_, Vec<&Group>)> = Vec::new();
-        for group in &self.0 {
+        for group in &self.groups {
             let kind = (group.level, gist(&group.pattern.message));
             match kinds.iter_mut().find(|(known, _)| *known == kind) {
                 Some((_, alike)) => alike.push(group),
@@ -102,11 +118,11 @@ impl Remarks {
                 let shares_hint = next.is_some_and(|next| {
                     next.level == Level::Skipped && next.said().hint == group.said().hint
                 });
-                lines += &group.render(!shares_hint);
+                lines += &group.render(most_names, !shares_hint);
             }
             let others = Vec::from_iter(others.iter().flat_map(|group| &group.objects));
             if !others.is_empty() {
-                let names = text::some_of(&others, MOST_NAMES);
+                let names = text::some_of(&others, most_names);
                 lines += &format!("  and the like for: {}\n", text::harmless(&names));
             }
         }
@@ -126,14 +142,14 @@ impl Group {
         }
     }
 
-    fn render(&self, with_hint: bool) -> String {
+    fn render(&self, most_names: usize, with_hint: bool) -> String {
         let label = match self.level {
             Level::Skipped => outcome(Outcome::Skipped),
             Level::Note => style("note").cyan(),
             Level::Warning => style("warning").yellow(),
             Level::Problem(problem) => outcome(problem),
         };
-        let objects = text::some_of(&self.objects, MOST_NAMES);
+        let objects = text::some_of(&self.objects, most_names);
         let (objects, label) = (text::harmless(&objects), label.bold());
         let Problem { message, hint } = self.said();
         let message = text::harmless(message);

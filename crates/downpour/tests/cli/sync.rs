@@ -169,8 +169,9 @@ fn many_objects_with_one_problem_make_a_short_summary() {
         .run("sync")
         .exits(0)
         .says("skipped: 60 objects: ")
-        .says("Closed59");
+        .says("and 40 more");
     assert!(synced.out.lines().count() < 12, "{}", synced.out);
+    world.run("check").exits(0).says("Closed59");
 }
 
 #[test]

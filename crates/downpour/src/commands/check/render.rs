@@ -9,7 +9,7 @@ use crate::terminal::remarks::Remarks;
 use crate::terminal::text::{counted, harmless};
 
 pub fn report(report: &Report) -> String {
-    let mut remarks = Remarks::default();
+    let mut remarks = Remarks::naming_all();
     for object in report.objects.iter().chain(&report.failed_before) {
         remarks.problem(&object.object, object.outcome, object.problem.as_ref());
     }
