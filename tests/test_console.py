@@ -478,3 +478,14 @@ def test_the_form_signs_in_with_the_configured_token(console, project, stack):
     assert "sesame" not in console.page.content() + console.page.evaluate(
         "JSON.stringify(localStorage)"
     )
+
+
+def test_the_audit_is_shown_and_a_blind_spot_is_not_called_equal(console, start):
+    start("\n[objects.Attachment]\n")
+    expect(console.row("Attachment")).to_contain_text("Up to date")
+    console.link("Attachment").click()
+    expect(console.figure("Mended")).to_have_text("Nothing")
+    expect(console.figure("Audited to").locator("time")).to_be_visible()
+    console.button("Verify").click()
+    expect(console.region("Verification")).to_contain_text("Modify All Data")
+    expect(console.region("Verification")).not_to_contain_text("The table equals the org")

@@ -74,7 +74,7 @@ export const GROUPS = [
     options: [
       choice("api", "API", ["auto", "rest", "bulk", "bulk1"], "`auto` picks REST or Bulk 2.0 by volume. `bulk1` uses PK chunking."),
       names("cursor", "Cursor", "SystemModstamp, or the next best", "The watermark fields. Any one moving is a change."),
-      choice("changes", "Find changes by", ["query", "updated"], "SOQL on the cursor, or getUpdated."),
+      choice("changes", "Find changes by", ["auto", "query", "updated"], "SOQL on the cursor, or getUpdated. `auto` asks getUpdated whether to query."),
       text("lookback", "Lookback", "10m", "The least overlap that each pass reads again, for late commits."),
       choice("split", "Split the first load", ["auto", "none", "id", "month"], "How it is cut into saved slices."),
       whole("chunk_size", "Rows a slice", "50000, or 100000 with bulk1", "From 100 to 250,000."),
@@ -85,11 +85,13 @@ export const GROUPS = [
   },
   {
     title: "Upkeep",
-    about: "Formulas, reconciling and schema drift",
+    about: "Formulas, reconciling, audit and schema drift",
     options: [
       text("refresh", "Refresh formulas", "24h", "How often fields that change with no timestamp are read again, or `never`."),
       names("refresh_fields", "Also refresh", "none", "Rules for more fields to treat so."),
       text("reconcile", "Reconcile", "24h", "How often Ids and timestamps are compared with the org, or `never`."),
+      text("audit", "Audit", "7d", "The time in which every value is compared with the org and mended, or `never`."),
+      choice("absent", "When a row vanishes", ["auto", "guard", "delete", "keep"], "For a row in no delete log: delete it unless very many go, always delete it, or keep it live. `auto` goes by the kind of object."),
       choice("drift", "When a field is added", ["backfill", "ignore", "stop"], "Fill its column for old rows, leave it out, or fail the object.", { part: "added" }),
       choice("drift", "When a field is dropped", ["keep", "drop", "stop"], "Keep its column, remove it, or fail the object.", { part: "dropped" }),
       choice("drift", "When a field is retyped", ["convert", "stop"], "Change its column's type, or fail the object.", { part: "retyped" }),

@@ -8,11 +8,14 @@ import { confirm } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { card, empty, facts, figure, heading, loaded, notice, problem, retry, time } from "../ui/parts.js";
 import { toast, toastFailure } from "../ui/toast.js";
+import { auditSection } from "./audit.js";
 import { recordsSection } from "./records.js";
 import { needsAttention, nextPass, progressOf, stateBadge } from "./state.js";
 import { verificationSection } from "./verification.js";
 
 const ROWS_BETWEEN_READS = 50_000;
+/** An audit that mends nothing leaves no sign in a pass. */
+const MILLISECONDS_BETWEEN_READS = 600_000;
 const STORED_STATES = {
   not_loaded: "Not loaded",
   loading: "In its first load",
@@ -26,6 +29,7 @@ export function tablePage(name, signal) {
   const stored = new Resource(() => get(`${objectPath(name)}/stored`));
   const records = recordsSection(name, stored);
   const verification = verificationSection(() => ask("repair"));
+  const openedAt = Date.now();
   poll(history.load, 1000, signal);
 
   async function ask(what) {
@@ -59,7 +63,8 @@ export function tablePage(name, signal) {
     const isUnknown = history.error?.status === 404;
     const table = isUnknown ? null : history.value;
     // One read at a time, so that a slow destination still gets to answer.
-    if (table && !stored.isLoading) stored.follow(signsOfChange(table));
+    const age = Math.floor((Date.now() - openedAt) / MILLISECONDS_BETWEEN_READS);
+    if (table && !stored.isLoading) stored.follow([age, ...signsOfChange(table)]);
     const choose = h("a.button", { href: `#/objects/${name}` }, "Open the object");
     return [
       heading(table?.object ?? name, {
@@ -74,6 +79,7 @@ export function tablePage(name, signal) {
           figures(table, stored.value),
           progressOf(table) && h("div.card.inset", progressOf(table)),
           h("div.pair", verification(table), details(table, stored.value)),
+          auditSection(stored.value?.audit),
           records(table, tab),
         ]),
     ];
@@ -93,12 +99,16 @@ function signsOfChange({ table, rows, outcome, totals, passes, progress }) {
 }
 
 function warnings(table, stored) {
-  const { state, layout, problem: cause } = stored.value ?? {};
+  const { state, layout, shortfall, held_at: heldAt, problem: cause } = stored.value ?? {};
   const title = table.outcome === "skipped" ? "This object is skipped" : "The last pass did not complete";
   return [
     table.problem && problem(table.problem, { title, tone: table.outcome === "failed" ? "bad" : "warn" }),
     state === "unreadable" && !needsAttention(table) && problem(cause, { title: "The table cannot be opened" }),
     stored.value && stored.error && problem(stored.error, { title: "The destination cannot be read", action: retry(stored) }),
+    shortfall && notice("warn", `The org counts ${count(shortfall.expected, "row")} but gives ${number(shortfall.received)}`,
+      "Two separate reads gave the same rows, so the table is taken as complete."),
+    heldAt && notice("info", ["A long transaction has held the org's mark since ", time(heldAt)],
+      "Changes still arrive. Rows since then are checked for late commits hourly, and when `latestDateCovered` moves on."),
     layout?.advice && notice("info", "", layout.advice),
   ];
 }

@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { NONE, capital, count, number } from "../lib/format.js";
 import { List } from "../ui/list.js";
-import { card, empty, loading, notice, problem, time } from "../ui/parts.js";
+import { card, empty, loading, notice, problem, sentence, time } from "../ui/parts.js";
 
 const FINDINGS = [
   ["org_rows", "In the org", "Rows that are not deleted"],
@@ -12,7 +12,8 @@ const FINDINGS = [
   ["extra", "Extra", "Rows that the table has in excess"],
   ["different", "Different", "Rows that the table holds with other values"],
   ["pending", "Pending", "No fault: changed since the last pass, and fetched by the next"],
-  ["stale", "Stale", "No fault: differ only in values that the org computes as it is read"],
+  ["stale", "Stale", "No fault: differ only in values that change with no stamp, and wait for the next refresh"],
+  ["kept", "Kept", "No fault: aged out of the org, and kept in the table"],
 ];
 
 const EXAMPLE_COLUMNS = [
@@ -40,6 +41,7 @@ export function verificationSection(repair) {
     return card("Verification", { aside: h("span.unit", time(found.at)) },
       h("div.inset.stack",
         verdict(found, faults, repair),
+        found.outcome !== "complete" && faults > 0 && found.blind_spots.length > 0 && notice("warn", "Not all is visible", unseen(found.blind_spots)),
         wasCompared && h("dl.tallies", FINDINGS.map(([key, label, title]) =>
           h("div", { title }, h("dt", label), h("dd", number(found[key]))))),
         found.pending_fields.length > 0 &&
@@ -48,10 +50,13 @@ export function verificationSection(repair) {
   };
 }
 
-function verdict({ outcome, repaired, problem: cause }, faults, repair) {
+const unseen = (spots) => spots.map((spot) => h("p", sentence(spot)));
+
+function verdict({ outcome, repaired, problem: cause, blind_spots: spots }, faults, repair) {
   if (outcome === "complete") {
     const mended = repaired && `The repair added ${number(repaired.added)}, changed ${number(repaired.changed)} ` +
       `and deleted ${count(repaired.deleted, "row")}.`;
+    if (spots.length) return notice("warn", "The table equals only what the org shows this user", [unseen(spots), mended && h("p", mended)]);
     return notice("good", "The table equals the org", mended);
   }
   if (!faults) return problem(cause ?? { message: "it was interrupted" }, { title: "The comparison did not finish", tone: "warn" });
