@@ -73,6 +73,15 @@ pub fn size(typed: &str) -> Result<u64, String> {
     Ok(bytes as u64)
 }
 
+/// An Id of 18 characters may come in one letter case.
+pub fn record_id(text: &str) -> downpour_salesforce::Result<RecordId> {
+    let id = RecordId::parse(text)?;
+    let has_one_case = text == text.to_lowercase() || text == text.to_uppercase();
+    Ok(with_case_restored(text)
+        .filter(|_| has_one_case)
+        .unwrap_or(id))
+}
+
 /// Spreadsheets and warehouses change the case of Ids; the last three of 18 characters record it.
 pub fn with_case_restored(id: &str) -> Option<RecordId> {
     let id: [u8; 18] = id.to_ascii_uppercase().into_bytes().try_into().ok()?;

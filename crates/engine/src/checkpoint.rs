@@ -55,6 +55,9 @@ pub(crate) struct Checkpoint {
     /// What the latest read cost, of an object that is read by parent.
     #[serde(default)]
     pub calls_by_parent: u64,
+    /// The number of the latest `forget` whose rows it is known not to hold.
+    #[serde(default)]
+    pub forgotten: u64,
     /// While set, passes fill the table's twin instead of the table.
     pub reload: Option<Reload>,
     /// When the pass that made the latest commit began.
@@ -69,6 +72,9 @@ pub(crate) struct Checkpoint {
     pub rewritten_at: DateTime<Utc>,
     /// The `synced_at` of the latest commit that discarded all that came before it.
     pub fresh_at: DateTime<Utc>,
+    /// The `synced_at` of the latest commit that discarded the history.
+    #[serde(default)]
+    pub history_from: DateTime<Utc>,
     /// A history is kept, or once was.
     pub has_history: bool,
     pub batches: Vec<Batch>,
@@ -113,8 +119,10 @@ impl Owed {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Reload {
-    /// Nothing of the old table is kept.
+    /// No row of the old table is kept.
     pub fresh: bool,
+    #[serde(default)]
+    pub discards_history: bool,
     /// By `resync`, rather than by a change of settings.
     pub is_asked: bool,
 }
@@ -123,6 +131,7 @@ impl Reload {
     pub fn asked(fresh: bool) -> Self {
         Self {
             fresh,
+            discards_history: false,
             is_asked: true,
         }
     }
@@ -173,12 +182,14 @@ impl Checkpoint {
             restrictions: Restrictions::default(),
             api: None,
             calls_by_parent: 0,
+            forgotten: 0,
             reload: None,
             committed_at: began,
             synced_at: never,
             removed_at: never,
             rewritten_at: never,
             fresh_at: never,
+            history_from: never,
             has_history: false,
             batches: Vec::new(),
             schema_changes: Vec::new(),
@@ -237,7 +248,16 @@ impl Checkpoint {
 pub(crate) enum Saved {
     Rows(Box<Checkpoint>),
     Derived(Box<DerivedCheckpoint>),
-    Errors { org_id: String, object: ObjectName },
+    Errors {
+        org_id: String,
+        object: ObjectName,
+    },
+    /// The versions of an org that another has replaced, as they were then.
+    SetAside(Box<DerivedCheckpoint>),
+    /// The list of forgotten Ids, after this many additions.
+    Forgotten {
+        latest: u64,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -84,6 +84,22 @@ impl Engine {
         self.pass(objects, request).await
     }
 
+    /// As [`resync`](Self::resync), and each object's history starts over.
+    pub async fn resync_without_history(
+        &self,
+        objects: &[String],
+        fresh: bool,
+    ) -> Result<SyncReport> {
+        let request = Request {
+            reload: Some(Reload {
+                discards_history: true,
+                ..Reload::asked(fresh)
+            }),
+            ..Request::default()
+        };
+        self.pass(objects, request).await
+    }
+
     /// What [`sync`](Self::sync) would do. Writes nothing.
     pub async fn plan(&self, objects: &[String]) -> Result<Forecast> {
         let (pass, targets) = Pass::begin(self, objects, Request::default()).await?;

@@ -22,6 +22,14 @@ pub enum Error {
     #[error("{message}")]
     NeedsOperator { message: String, hint: String },
 
+    /// The tables are another org's, so this run has nothing to say of them.
+    #[error("{holder} rows of the org {stored}, but this login is to the org {current}")]
+    OtherOrg {
+        holder: &'static str,
+        stored: String,
+        current: String,
+    },
+
     /// Completes "cannot be copied: ...".
     #[error("cannot be copied: {0}")]
     Unsupported(String),
@@ -95,7 +103,7 @@ impl Error {
                     | ErrorKind::Login
             ),
             Self::Destination(error) => !matches!(error, Foreign { .. } | Unusable { .. }),
-            Self::Config { .. } | Self::NeedsOperator { .. } => false,
+            Self::Config { .. } | Self::NeedsOperator { .. } | Self::OtherOrg { .. } => false,
             _ => !self.is_unsupported(),
         }
     }
@@ -154,6 +162,10 @@ impl Error {
             Self::Config { hint, .. } | Self::NeedsOperator { hint, .. } => hint,
             Self::Unsupported(_) | Self::Refused(_) => {
                 "if the user lacks a permission or licence, grant it; otherwise leave the object out"
+            }
+            Self::OtherOrg { .. } => {
+                "check `url`; if the sandbox was refreshed, replace the rows with `downpour resync \
+                 --fresh OBJECT...`, which sets any history aside under the old org's Id"
             }
             Self::JobPending => "run again to read its results",
             Self::Short { .. } => "run again: the rows that did not arrive are still owed",

@@ -142,6 +142,18 @@ impl<K: Key> KeySet<K> {
         Ok((kept, count))
     }
 
+    /// Each key that was added more than once, as often as it was added again.
+    pub fn repeats(self, mut found: impl FnMut(K) -> Result<()>) -> Result<()> {
+        let (mut all, mut last) = (self.into_sorted()?, None);
+        while let Some(Reverse((key, run))) = all.heads.pop() {
+            all.refill(run)?;
+            if last.replace(key) == Some(key) {
+                found(key)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn count(self) -> Result<u64> {
         let mut sorted = self.into_sorted()?;
         std::iter::from_fn(|| sorted.pop().transpose())

@@ -157,6 +157,14 @@ impl Ledger {
                     of: object.to_string(),
                 });
             }
+            Some(Saved::Forgotten { .. }) => {
+                return Err(destination::Error::Foreign { location }.into());
+            }
+            Some(Saved::SetAside(saved)) => {
+                return Ok(Opened::Companion {
+                    of: saved.object.to_string(),
+                });
+            }
             Some(Saved::Derived(saved)) if saved.form.kind == Kind::History => {
                 return Ok(Opened::Companion {
                     of: saved.object.to_string(),

@@ -16,6 +16,7 @@ mod error;
 mod extract;
 mod fetch;
 mod fit;
+mod forget;
 mod id_set;
 mod lanes;
 mod ledger;
@@ -43,6 +44,7 @@ pub use derived::{RECORD_COLUMN, VALID_FROM_COLUMN, VALID_TO_COLUMN, history_tab
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use fetch::Shortfall;
+pub use forget::{Children, Erased, ForgetReport, TableFailure, forget};
 pub use ledger::LastRun;
 pub use listing::{Entry, Listing, RuleCount, Selected};
 pub use report::{

@@ -44,6 +44,8 @@ pub struct TableStatus {
     pub batches: Vec<Batch>,
     /// The latest, oldest first.
     pub schema_changes: Vec<SchemaChange>,
+    /// Their fields are gone or hidden, so they keep their last values.
+    pub frozen_columns: Vec<String>,
     /// A load or a change that is partly saved.
     pub unfinished: Option<Unfinished>,
     /// With `split = "month"`, if asked for: those that have rows, oldest first.
@@ -68,6 +70,8 @@ pub enum State {
     Following,
     /// A `resync` has begun and not ended.
     Reloading,
+    /// The config no longer selects its object, so it stays as it is.
+    Deselected,
     Unreadable,
 }
 
@@ -162,6 +166,7 @@ async fn status_of(
         layout: None,
         batches: Vec::new(),
         schema_changes: Vec::new(),
+        frozen_columns: Vec::new(),
         unfinished: None,
         months: Vec::new(),
     };
@@ -179,7 +184,16 @@ async fn status_of(
     status.problem = ledger.last_run().and_then(|run| run.problem.clone());
     if let Some(saved) = ledger.committed() {
         status.object = saved.object.to_string();
+        let is_selected =
+            settings.selects(&status.object) && settings.table_of(&status.object) == table;
+        let frozen = saved
+            .shape
+            .fields
+            .iter()
+            .filter(|field| field.origin.is_none());
+        status.frozen_columns = frozen.map(|field| field.column.name.clone()).collect();
         status.state = match (saved.reload, ledger.complete_to()) {
+            _ if !settings.is_blank() && !is_selected => State::Deselected,
             (Some(_), _) => State::Reloading,
             (None, None) => State::Loading,
             (None, Some(_)) => State::Following,

@@ -252,6 +252,25 @@ Examples:
         /// Discard deleted rows and dropped columns too; needed to switch to another org
         #[arg(long)]
         fresh: bool,
+
+        /// Empty <table>_history too, which is otherwise kept
+        #[arg(long)]
+        discard_history: bool,
+    },
+
+    /// Erase rows from every table, history and file, and keep them out; needs no login
+    #[command(after_help = "\
+Examples:
+  downpour forget 003000000000001AAA
+  downpour forget --undo 003000000000001AAA")]
+    Forget {
+        /// The rows' Ids, in 15 or 18 characters
+        #[arg(value_name = "ID", required = true, value_delimiter = ',')]
+        ids: Vec<String>,
+
+        /// Let the rows in again; the next sync reads those that the org still has
+        #[arg(long)]
+        undo: bool,
     },
 
     /// Write an object's rows to a file or stdout, once and with no state

@@ -5,6 +5,7 @@ mod day;
 mod demo;
 mod export;
 mod extract;
+mod forget;
 mod init;
 mod login;
 pub mod objects;
@@ -76,11 +77,19 @@ pub async fn run(cli: Cli, output: Output) -> Result<Exit> {
             let pass = sync::Pass::Sync { allow_mass_delete };
             sync::run(&worker(share.shard).await?, &objects.names, pass, output).await
         }
-        Command::Resync { objects, fresh } => {
+        Command::Forget { ids, undo } => forget::run(&reader().await?, &ids, undo, output).await,
+        Command::Resync {
+            objects,
+            fresh,
+            discard_history,
+        } => {
             sync::run(
                 &job().await?,
                 &objects,
-                sync::Pass::Resync { fresh },
+                sync::Pass::Resync {
+                    fresh,
+                    discard_history,
+                },
                 output,
             )
             .await

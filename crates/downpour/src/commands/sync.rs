@@ -13,7 +13,7 @@ use crate::terminal::{grid, text};
 #[derive(Clone, Copy)]
 pub enum Pass {
     Sync { allow_mass_delete: bool },
-    Resync { fresh: bool },
+    Resync { fresh: bool, discard_history: bool },
 }
 
 pub async fn run(job: &Job, objects: &[String], pass: Pass, output: Output) -> Result<Exit> {
@@ -27,13 +27,19 @@ pub async fn perform(job: &Job, objects: &[String], pass: Pass) -> Result<SyncRe
         let engine = job.log_in().await?.engine;
         Ok::<_, Failure>(match pass {
             Pass::Sync { allow_mass_delete } => engine.sync(objects, allow_mass_delete).await?,
-            Pass::Resync { fresh } => engine.resync(objects, fresh).await?,
+            Pass::Resync {
+                fresh,
+                discard_history,
+            } => match discard_history {
+                true => engine.resync_without_history(objects, fresh).await?,
+                false => engine.resync(objects, fresh).await?,
+            },
         })
     };
     let outcome = attempt.await;
     if let Err(failure) = &outcome
-        && failure.exit != Exit::Usage
         && let Some(error) = &failure.source
+        && !error.is_config()
     {
         record_failure(&*job.destination, &job.config.settings, objects, error).await;
     }

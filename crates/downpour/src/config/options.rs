@@ -132,11 +132,7 @@ fn fetch_size(reading: &mut Reading, entry: &Entry) -> Result<()> {
 }
 
 fn record_id(entry: &Entry) -> Result<RecordId> {
-    let text = entry.word()?;
-    let id = RecordId::parse(text).map_err(|error| entry.wrong_value(error.hint()))?;
-    let has_one_case = text == text.to_lowercase() || text == text.to_uppercase();
-    let restored = typed::with_case_restored(text).filter(|_| has_one_case);
-    Ok(restored.unwrap_or(id))
+    typed::record_id(entry.word()?).map_err(|error| entry.wrong_value(error.hint()))
 }
 
 fn period(entry: &Entry) -> Result<Period> {

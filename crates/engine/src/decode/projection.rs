@@ -46,6 +46,8 @@ pub(crate) enum Role {
     Cursor,
     /// The Id, or a flag that decides whether the row is copied.
     Key,
+    /// In a field history, the row that an entry is about, which may have been forgotten.
+    Subject,
 }
 
 #[derive(Debug)]

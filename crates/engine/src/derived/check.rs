@@ -37,7 +37,7 @@ impl Derived<'_> {
         }
         let mut due = DueRows::new(membership.due, &self.shaper.columns)?;
         while let Some(rows) = self.engine.unless_cancelled(due.next(tracked)).await?? {
-            let judged = self.judge(&rows).await?;
+            let judged = self.judge(&rows, None).await?;
             let id = |row| rows.0[ID_COLUMN].as_string::<i32>().value(row);
             for row in judged.new {
                 tally.note(RecordId::parse(id(row))?, DifferenceKind::Missing, Vec::new)?;

@@ -3,6 +3,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, StringArray};
 use arrow_ord::cmp::distinct;
+use chrono::{DateTime, Utc};
 use downpour_destination::{ID_COLUMN, RowRef};
 use foldhash::HashMap;
 
@@ -85,7 +86,12 @@ impl Derived<'_> {
         Ok([current, repeats])
     }
 
-    pub(super) async fn judge(&mut self, rows: &Values) -> Result<Judged> {
+    /// Rows with the `_synced_at` of `rewritten_at` count as differing even if they are equal.
+    pub(super) async fn judge(
+        &mut self,
+        rows: &Values,
+        rewritten_at: Option<DateTime<Utc>>,
+    ) -> Result<Judged> {
         let [pairs, repeats] = self.find_current(rows.0[ID_COLUMN].as_string()).await?;
         let is_new = |row: &usize| pairs.binary_search_by_key(row, |(row, _)| *row).is_err();
         let mut judged = Judged {
@@ -113,11 +119,15 @@ impl Derived<'_> {
                 .set_indices()
                 .for_each(|pair| differing[pair].push(name.clone()));
         }
+        let is_rewritten = |row| {
+            let synced_at = || latest_stamp(rows.0.get(SYNCED_AT_COLUMN), row);
+            rewritten_at.is_some_and(|at| synced_at() == Some(at.timestamp_micros()))
+        };
         let pairs = pairs
             .into_iter()
             .zip(differing)
             .enumerate()
-            .filter(|(_, (_, columns))| !columns.is_empty());
+            .filter(|(_, ((row, _), columns))| !columns.is_empty() || is_rewritten(*row));
         judged
             .differing
             .extend(pairs.map(|(current_row, ((row, at), columns))| Differing {

@@ -9,6 +9,7 @@ mod form;
 mod judge;
 mod membership;
 mod packing;
+mod set_aside;
 mod update;
 
 use std::collections::BTreeSet;
@@ -63,6 +64,8 @@ pub(crate) struct Derived<'a> {
     table: Box<dyn Table>,
     /// `None` if the table is to be made, or made anew.
     saved: Option<DerivedCheckpoint>,
+    /// What the table holds instead: versions of another org or object, which must not be lost.
+    displaced: Option<DerivedCheckpoint>,
     tracked: Checkpoint,
     shaper: Shaper,
     packing: Packing,
@@ -82,6 +85,10 @@ impl<'a> Derived<'a> {
             .open(&name, &target.settings.storage)
             .await?;
         let location = engine.destination.location(&name);
+        let is_foreign = |saved: &DerivedCheckpoint| {
+            saved.org_id != tracked.org_id || saved.object != tracked.object
+        };
+        let mut displaced = None;
         let saved = match table
             .stored()
             .map(|stored| Saved::parse(&stored.checkpoint, &location))
@@ -93,16 +100,23 @@ impl<'a> Derived<'a> {
             Some(Saved::Derived(saved))
                 if (saved.form.kind == Kind::History) == (form.kind == Kind::History) =>
             {
-                Some(*saved).filter(|saved| {
-                    saved.through >= tracked.fresh_at && saved.form.kind.is_like(&form.kind)
-                })
+                let kept_from = match form.kind {
+                    Kind::History => tracked.history_from,
+                    _ => tracked.fresh_at,
+                };
+                let is_discarded = form.kind == Kind::History && saved.through < kept_from;
+                if is_foreign(&saved) && saved.form.kind.keeps_versions() && !is_discarded {
+                    displaced = Some(*saved);
+                    None
+                } else {
+                    Some(*saved).filter(|saved| {
+                        saved.through >= kept_from && saved.form.kind.is_like(&form.kind)
+                    })
+                }
             }
             Some(_) => return Err(Foreign { location }.into()),
         };
-        if saved
-            .as_ref()
-            .is_some_and(|saved| saved.org_id != tracked.org_id || saved.object != tracked.object)
-        {
+        if saved.as_ref().is_some_and(is_foreign) {
             return Err(Error::needs_operator(
                 format!("`{location}` holds the rows of another org or object"),
                 "move it away, or discard its rows with `downpour resync --fresh`",
@@ -116,15 +130,17 @@ impl<'a> Derived<'a> {
             target,
             table,
             saved,
+            displaced,
             form,
         })
     }
 
     /// Whether it may have followed a later commit of the tracked table than the one given.
     pub fn may_be_ahead(&self) -> bool {
-        self.saved.as_ref().is_some_and(|saved| {
-            saved.shape != self.tracked.shape || saved.through > self.tracked.synced_at
-        })
+        self.displaced.is_some()
+            || self.saved.as_ref().is_some_and(|saved| {
+                saved.shape != self.tracked.shape || saved.through > self.tracked.synced_at
+            })
     }
 
     pub async fn maintain(&mut self) -> downpour_destination::Result<()> {

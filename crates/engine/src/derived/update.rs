@@ -103,7 +103,7 @@ impl Derived<'_> {
     }
 
     /// A history that is no longer kept takes no more versions, but it still loses the values of
-    /// fields that are excluded or hashed, and all rows after a fresh reload.
+    /// fields that are excluded or hashed, and all rows once they are discarded or set aside.
     pub async fn retire(&mut self) -> Result<()> {
         let Some(stored) = self.table.stored().filter(|stored| stored.rows > 0) else {
             return Ok(());
@@ -191,6 +191,11 @@ impl Derived<'_> {
             // What did not fit was reported when the tracked rows were converted.
             let (mut values, _) = self.shaper.carry(&stored, old);
             self.shaper.add_columns(&mut values, now);
+            // Appended versions are told apart by `_synced_at`, so only the current one may move.
+            // That is left to `take`.
+            if !matches!(self.form.kind, Kind::Appended { .. }) {
+                values.touch(&values.differing_rows(&stored), now);
+            }
             for name in [VALID_FROM_COLUMN, VALID_TO_COLUMN] {
                 values.0.extend(
                     stored
@@ -202,6 +207,7 @@ impl Derived<'_> {
             self.table.insert(self.packing.pack(values)).await?;
         }
         saved.filling.extend(changed);
+        saved.synced_at = now;
         // The form is taken on with the rows that it calls for; the key may have changed.
         saved
             .form
@@ -242,8 +248,15 @@ impl Derived<'_> {
         Ok(())
     }
 
+    /// The `_synced_at` of the rows that a rewrite has changed, if they are yet to be appended here.
+    fn unseen_rewrite(&self) -> Option<DateTime<Utc>> {
+        let is_appended = matches!(self.form.kind, Kind::Appended { .. });
+        let at = self.tracked.rewritten_at;
+        (is_appended && self.saved.as_ref()?.through < at).then_some(at)
+    }
+
     async fn take(&mut self, rows: Values, now: DateTime<Utc>) -> Result<()> {
-        let judged = self.judge(&rows).await?;
+        let judged = self.judge(&rows, self.unseen_rewrite()).await?;
         let is_replaced = |differing: &&Differing| match self.form.kind {
             Kind::Appended { by_month } if differing.is_new_version => {
                 let month =

@@ -54,7 +54,7 @@ impl Fetcher {
             }
             match self.read_in_groups(span, projection, &wanted).await {
                 Ok((rows, torn)) => {
-                    found.push(rows);
+                    found.push(self.source.forgotten.sift(rows));
                     lists.push((torn, attempts + 1));
                 }
                 Err(error) if is_too_wide(&error) && self.select_fewer(projection) => {

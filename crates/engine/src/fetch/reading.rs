@@ -15,6 +15,7 @@ use super::parallel::read_side_by_side;
 use super::read::Shortfall;
 use super::reader::send;
 use super::{Fetcher, Piece, Purpose, Read, Reader, Span, Volume};
+use crate::forget::Forgotten;
 use crate::{Api, Error, Projection, Result};
 
 const ATTEMPTS: u32 = 3;
@@ -29,6 +30,7 @@ pub(crate) struct Reading {
     pieces: mpsc::Receiver<Piece>,
     task: JoinSet<Result<()>>,
     cancel: CancellationToken,
+    forgotten: Arc<Forgotten>,
 }
 
 impl Reading {
@@ -51,6 +53,7 @@ impl Reading {
             pieces,
             task,
             cancel: cancel.clone(),
+            forgotten: fetcher.source.forgotten.clone(),
         }
     }
 
@@ -63,12 +66,17 @@ impl Reading {
             }
             return Ok(None);
         };
-        match &piece {
-            Piece::Mark(read) => self.read.clone_from(read),
-            Piece::Rows(rows) => ensure_ids(rows)?,
-            Piece::Notice(_) => {}
-        }
-        Ok(Some(piece))
+        Ok(Some(match piece {
+            Piece::Rows(rows) => {
+                ensure_ids(&rows)?;
+                Piece::Rows(self.forgotten.sift(rows))
+            }
+            Piece::Mark(read) => {
+                self.read.clone_from(&read);
+                Piece::Mark(read)
+            }
+            notice => notice,
+        }))
     }
 }
 

@@ -22,6 +22,7 @@ impl Pass {
         target: &Target,
         ledger: &mut Ledger,
         moment: Moment,
+        notices: &mut Vec<String>,
     ) -> Result<()> {
         let (settings, is_end) = (&target.settings, moment != Moment::Midway);
         let is_due =
@@ -31,7 +32,9 @@ impl Pass {
         };
         if saved.has_history && !settings.history && is_end {
             let form = Form::history(&saved.shape, settings)?;
-            let mut history = self.open_derived(target, form, ledger, &saved).await?;
+            let mut history = self
+                .open_derived(target, form, ledger, &saved, notices)
+                .await?;
             history.retire().await?;
             tidy(&mut history, target).await;
         }
@@ -45,7 +48,9 @@ impl Pass {
             |form: &Form| form.kind.keeps_versions() || (is_end && saved.complete_to.is_some());
         for form in forms.into_iter().filter(is_due) {
             let is_history = form.kind == Kind::History;
-            let mut derived = self.open_derived(target, form, ledger, &saved).await?;
+            let mut derived = self
+                .open_derived(target, form, ledger, &saved, notices)
+                .await?;
             if is_end {
                 let (activity, expected_rows) = (Activity::Derive, None);
                 self.observe(
@@ -78,11 +83,13 @@ impl Pass {
         form: Form,
         ledger: &Ledger,
         saved: &Checkpoint,
+        notices: &mut Vec<String>,
     ) -> Result<Derived<'a>> {
-        let derived = Derived::open(&self.engine, target, form, saved).await?;
+        let mut derived = Derived::open(&self.engine, target, form, saved).await?;
         if derived.may_be_ahead() {
             ledger.confirm_latest(&target.settings.storage).await?;
         }
+        notices.extend(derived.set_aside().await?);
         Ok(derived)
     }
 }

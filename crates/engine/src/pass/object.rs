@@ -142,8 +142,13 @@ impl ObjectPass {
         pass.engine.unless_cancelled(async {}).await?;
         self.notices
             .extend(plan.notices.iter().chain(&plan.blind_spots).cloned());
-        pass.derive(&self.target, &mut tables.main, Moment::Midway)
-            .await?;
+        pass.derive(
+            &self.target,
+            &mut tables.main,
+            Moment::Midway,
+            &mut self.notices,
+        )
+        .await?;
         let mut result = self.read(&mut plan, tables, prefetch).await;
         self.cost = Some(plan.cost(result.is_ok().then(|| tables.working().rows())));
         if let (Ok(()), Some(twin)) = (&result, &mut tables.twin) {
@@ -161,7 +166,10 @@ impl ObjectPass {
         let moment = Moment::End {
             rechecks_all: pass.request.repair.is_some() || self.upkeep.has_ended_audit,
         };
-        result.and(pass.derive(&self.target, &mut tables.main, moment).await)
+        result.and(
+            pass.derive(&self.target, &mut tables.main, moment, &mut self.notices)
+                .await,
+        )
     }
 
     async fn read(
@@ -291,6 +299,7 @@ impl ObjectPass {
         if let Some(tables) = tables
             .as_mut()
             .filter(|_| is_stored || self.target.presence != Presence::NotQueryable)
+            .filter(|_| !matches!(result, Err(Error::OtherOrg { .. })))
         {
             let began = self.pass.catalog.server_time;
             let (refusal, words) = (

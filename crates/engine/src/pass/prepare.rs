@@ -1,5 +1,7 @@
 //! From the selected objects to their plans.
 
+use std::sync::Arc;
+
 use downpour_salesforce::{Client, Describe, Query};
 use futures::{StreamExt, stream};
 
@@ -7,6 +9,7 @@ use super::vet::Vetted;
 use super::{Pass, Tables};
 use crate::Result;
 use crate::checkpoint::Reload;
+use crate::forget::{Forgotten, catch_up};
 use crate::plan::Plan;
 use crate::selection::Target;
 
@@ -51,9 +54,11 @@ impl Pass {
         writes: bool,
     ) -> Result<Vec<Prepared>> {
         let vetted = self.vet_all(client, targets, asked).await?;
+        // After the tables are open: a `forget` that this misses makes their next commit fail.
+        let forgotten = &Arc::new(Forgotten::load(self.engine.destination.as_ref()).await?);
         let claiming: Vec<_> = vetted
             .into_iter()
-            .map(|object| self.claim(object, writes))
+            .map(|object| self.claim(object, forgotten, writes))
             .collect();
         let claimed: Vec<_> = stream::iter(claiming)
             .buffered(TABLES_OPENED_AT_ONCE)
@@ -69,7 +74,7 @@ impl Pass {
         let ready: Vec<_> = ready.collect();
         let mut plans = self
             .engine
-            .unless_cancelled(self.survey(client, &ready, asked.is_some()))
+            .unless_cancelled(self.survey(client, &ready, forgotten, asked.is_some()))
             .await?
             .into_iter();
         let planned = claimed
@@ -78,7 +83,12 @@ impl Pass {
         Ok(planned.collect())
     }
 
-    async fn claim(&self, object: Prepared<Vetted>, writes: bool) -> Prepared<Describe> {
+    async fn claim(
+        &self,
+        object: Prepared<Vetted>,
+        forgotten: &Forgotten,
+        writes: bool,
+    ) -> Prepared<Describe> {
         let Prepared {
             target,
             mut tables,
@@ -87,6 +97,17 @@ impl Pass {
         let claimed = async {
             let (vetted, tables) = (plan?, tables.as_mut().expect("opened without error"));
             if writes {
+                let (engine, options) = (&self.engine, &target.settings.storage);
+                let main = &mut tables.main;
+                catch_up(
+                    &engine.destination,
+                    &target.table,
+                    options,
+                    main,
+                    forgotten,
+                    &engine.clock,
+                )
+                .await?;
                 tables.relocate(&self.engine, &target).await?;
             }
             match vetted.reload {

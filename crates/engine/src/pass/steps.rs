@@ -252,7 +252,11 @@ impl Steps<'_> {
     async fn derive(&mut self) -> Result<()> {
         match self.writer.ledger() {
             twin if twin.place == Place::Twin => Ok(()),
-            ledger => self.pass.derive(self.target, ledger, Moment::Midway).await,
+            ledger => {
+                self.pass
+                    .derive(self.target, ledger, Moment::Midway, self.notices)
+                    .await
+            }
         }
     }
 

@@ -16,6 +16,7 @@ use super::{Pass, Tables};
 use crate::blind_spots::Permissions;
 use crate::error::is_outage;
 use crate::fetch::{Volume, diagnose};
+use crate::forget::Forgotten;
 use crate::plan::{COUNT_LIMIT, Draft, Facts, LogAnswer, News, Plan, Probe};
 use crate::selection::{Presence, Target};
 use crate::watermark::{Covered, OrgTime, delete_window};
@@ -39,6 +40,7 @@ impl Pass {
         &self,
         client: &Client,
         objects: &[(&Target, &Tables, &Describe)],
+        forgotten: &Arc<Forgotten>,
         is_resync: bool,
     ) -> Vec<Result<Plan>> {
         let began = self.catalog.server_time;
@@ -51,8 +53,8 @@ impl Pass {
             let replaced = tables.twin.as_ref().and(tables.main.committed());
             let draft = Draft::new(
                 client.org_id(),
-                ledger,
-                replaced,
+                (ledger, replaced),
+                forgotten.clone(),
                 describe,
                 settings,
                 now,

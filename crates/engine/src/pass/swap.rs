@@ -2,16 +2,18 @@
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use downpour_destination::{ID_COLUMN, RowStream};
+use downpour_destination::{ID_COLUMN, RowStream, arrow_schema};
 use foldhash::HashSet;
 use futures::TryStreamExt;
+use itertools::Itertools;
 
 use super::object::ObjectPass;
 use super::tables::reload_settings;
+use crate::checkpoint::{Checkpoint, Reload};
 use crate::compare::Picks;
 use crate::ledger::Ledger;
 use crate::plan::Plan;
-use crate::schema::{DELETED_COLUMN, Evolution, Shape, Source, Values, evolve};
+use crate::schema::{DELETED_COLUMN, Evolution, Known, Shape, Source, StoredField, Values, evolve};
 use crate::write::{Writer, all_rows};
 use crate::{Activity, Event, Result};
 
@@ -36,10 +38,18 @@ impl ObjectPass {
         let mut new = twin.committed().expect("the twin's pass has ended").clone();
         let reloaded_shape = new.shape.clone();
         let settings = reload_settings(&target.settings, reload);
-        let evolution = match reload.fresh {
-            true => Evolution::none(reloaded_shape.clone()),
-            false => evolve(&old.shape, &stored.schema, &plan.describe, &settings)?,
+        let is_same = old.org_id == new.org_id && old.object == new.object;
+        // A history has the table's columns, so a dropped field's must stay while it holds them.
+        let keeps_history = old.has_history && is_same && !reload.discards_history;
+        let own_columns = arrow_schema(&old.shape.columns());
+        let evolution = match (reload.fresh, keeps_history) {
+            (true, false) => Evolution::none(reloaded_shape.clone()),
+            (true, true) => evolve(&old.shape, &own_columns, &plan.describe, &settings)?,
+            (false, _) => evolve(&old.shape, &stored.schema, &plan.describe, &settings)?,
         };
+        let keeps_columns =
+            !reload.fresh || evolution.shape.fields.len() > reloaded_shape.fields.len();
+        self.notices.extend(discarded(&old, &new, main, reload));
         // Entries of the other fields were removed when the reload began.
         let is_gone = |name: &&String| reloaded_shape.field(name).is_none();
         let gone: Vec<String> = evolution
@@ -67,6 +77,7 @@ impl ObjectPass {
         unfilled.extend(evolution.backfill);
         (new.synced_at, new.fresh_at) = (new.synced_at.max(old.synced_at), old.fresh_at);
         new.has_history |= old.has_history;
+        new.history_from = old.history_from;
         if !reload.fresh {
             new.audit.inherit(&old.audit);
         }
@@ -80,14 +91,11 @@ impl ObjectPass {
             false => new.batches.clone_from(&old.batches),
         }
 
-        let learned = plan.source.learned.clone();
-        let source = Source::knowing(
-            &plan.describe,
-            &new.shape,
-            &settings,
-            learned,
-            &new.audit.caught,
-        )?;
+        let known = Known {
+            learned: plan.source.learned.clone(),
+            ..Known::default()
+        };
+        let source = Source::knowing(&plan.describe, &new.shape, &settings, known)?;
         let mut committed = all_rows(main.table.as_ref());
         let mut writer = Writer::new(main, &mut self.desk, new, &source, &settings, Some(0))?;
         writer.activity = Activity::Swap;
@@ -95,6 +103,9 @@ impl ObjectPass {
             writer.start_afresh()?
         } else {
             writer.replace_all()?
+        }
+        if reload.discards_history {
+            writer.checkpoint.history_from = writer.checkpoint.rewritten_at;
         }
         let (activity, expected_rows) = (Activity::Swap, Some(twin.rows()));
         pass.observe(
@@ -108,9 +119,9 @@ impl ObjectPass {
         while let Some(batch) = pass.engine.unless_cancelled(reloaded.try_next()).await?? {
             pass.observe(&target, Event::Rows(batch.num_rows() as u64));
             let values = as_spelled_in(&writer.checkpoint.shape, &batch);
-            match reload.fresh {
-                true => writer.add_reloaded(values).await?,
-                false => writer.restage(values, &old.shape).await?,
+            match keeps_columns {
+                true => writer.restage(values, &old.shape).await?,
+                false => writer.add_reloaded(values).await?,
             }
         }
         // Such a load leaves out rows that the org still lists.
@@ -141,6 +152,41 @@ impl ObjectPass {
         drop(committed);
         writer.commit().await
     }
+}
+
+/// What a reload that takes the place of `old` lets go, a sentence each.
+fn discarded(old: &Checkpoint, new: &Checkpoint, main: &Ledger, reload: Reload) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if old.org_id != new.org_id {
+        sentences.push(format!(
+            "the org {} has replaced the org {}",
+            new.org_id, old.org_id
+        ));
+    }
+    if reload.fresh {
+        let rows = main.visible().map_or(main.rows(), |stored| stored.rows);
+        let is_gone = |field: &&StoredField| new.shape.field(&field.column.name).is_none();
+        let columns = old
+            .shape
+            .fields
+            .iter()
+            .filter(is_gone)
+            .map(|field| &field.column.name);
+        let columns = match columns.map(|name| format!("`{name}`")).join(", ") {
+            _ if old.has_history && old.org_id == new.org_id && !reload.discards_history => {
+                "; its history is kept".into()
+            }
+            names if names.is_empty() => names,
+            names => format!(", and the columns {names}"),
+        };
+        sentences.push(format!(
+            "discarded all {rows} stored rows, with any that the org no longer has{columns}"
+        ));
+    }
+    if reload.discards_history && old.has_history {
+        sentences.push("discarded its history".into());
+    }
+    sentences
 }
 
 /// Without `_synced_at`: a row changes for readers at the swap, not when it reached the twin.

@@ -106,6 +106,10 @@ impl Steps<'_> {
     /// Only once it has ended: a row that was not listed may be back by the next pass, without its
     /// values.
     async fn record(&mut self, sweep: &Sweep) -> Result<()> {
+        let owed = &self.writer.checkpoint.owed;
+        if owed.reconcile || owed.repair {
+            self.writer.remove_repeats().await?;
+        }
         if sweep.refreshes {
             let recomputing = self
                 .writer

@@ -40,11 +40,16 @@ impl Tables {
         (saved.org_id != org_id && !is_fresh(saved.reload)).then(|| saved.org_id.clone())
     }
 
-    /// The reload that is under way or `asked` for. Once fresh, it stays so.
+    /// The reload that is under way or `asked` for. What one has set out to discard, it does.
     pub fn reload(&self, asked: Option<Reload>) -> Option<Reload> {
         let under_way = self.main.committed()?.reload;
         let fresh = is_fresh(asked) || is_fresh(under_way);
-        asked.or(under_way).map(|reload| Reload { fresh, ..reload })
+        let discards_history = asked.iter().chain(&under_way).any(|it| it.discards_history);
+        asked.or(under_way).map(|reload| Reload {
+            fresh,
+            discards_history,
+            ..reload
+        })
     }
 
     /// Makes sure that the table is this object's, and can become what the settings ask for.
@@ -319,11 +324,12 @@ pub(crate) fn ensure_same(saved: &Checkpoint, engine: &Engine, target: &Target) 
     Ok(())
 }
 
-pub(super) fn org_mismatch(holder: &str, stored: &str, current: &str) -> Error {
-    Error::needs_operator(
-        format!("{holder} rows of the org {stored}, but this login is to the org {current}"),
-        "check `url`; if the sandbox was refreshed, replace the rows with `downpour resync --fresh OBJECT...`",
-    )
+pub(super) fn org_mismatch(holder: &'static str, stored: &str, current: &str) -> Error {
+    Error::OtherOrg {
+        holder,
+        stored: stored.into(),
+        current: current.into(),
+    }
 }
 
 pub(super) fn error_table(engine: &Engine, target: &Target) -> ErrorTable {

@@ -194,8 +194,8 @@ impl Pass {
         let is_filter_new = shape.scope.filter.is_some()
             && saved.is_none_or(|saved| saved.scope.filter != shape.scope.filter);
         let automatic = Reload {
-            fresh: false,
             is_asked: false,
+            ..Reload::asked(false)
         };
         Ok(Vetted {
             trial: is_filter_new.then(|| Query {

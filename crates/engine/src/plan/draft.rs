@@ -1,14 +1,17 @@
 //! The half of a plan that follows from the fields and the checkpoint. It says what to ask the org.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 use downpour_salesforce::{DeleteWindow, Describe, JobRef, Query};
 
 use super::News;
 use crate::checkpoint::Checkpoint;
 use crate::fetch::{Learned, MOST_ROWS_BY_REST, Read, Span, Volume};
+use crate::forget::Forgotten;
 use crate::ledger::{Ledger, Place};
 use crate::overlap::{Overlap, Stretches};
-use crate::schema::{Evolution, IS_ARCHIVED, Shape, Shaper, Source, evolve};
+use crate::schema::{Evolution, IS_ARCHIVED, Known, Shape, Shaper, Source, evolve};
 use crate::watermark::{OrgTime, delete_window};
 use crate::{Api, FindChanges, Mode, ObjectSettings, Result, Scope};
 
@@ -49,8 +52,8 @@ impl Draft {
     /// saved jobs are let go.
     pub fn new(
         org_id: &str,
-        ledger: &Ledger,
-        replaced: Option<&Checkpoint>,
+        (ledger, replaced): (&Ledger, Option<&Checkpoint>),
+        forgotten: Arc<Forgotten>,
         describe: Describe,
         settings: ObjectSettings,
         now: OrgTime,
@@ -99,10 +102,15 @@ impl Draft {
             .or(replaced.filter(is_alike))
             .map(|saved| (saved.restrictions.clone(), saved.audit.caught.clone()))
             .unwrap_or_default();
-        let (shape, learned) = (&evolution.shape, Learned::new(restrictions));
+        let shape = &evolution.shape;
+        let known = Known {
+            learned: Learned::new(restrictions),
+            caught,
+            forgotten,
+        };
         Ok(Self {
             org_id: org_id.into(),
-            source: Source::knowing(&describe, shape, &settings, learned, &caught)?,
+            source: Source::knowing(&describe, shape, &settings, known)?,
             reads_clock: Shaper::new(shape, &settings)?.reads_clock(),
             stored_rows: stored.map_or(0, |stored| stored.rows),
             saved,

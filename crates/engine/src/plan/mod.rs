@@ -144,6 +144,8 @@ impl Draft {
             plan.notices
                 .extend(plan.checkpoint.shape.caveats(&plan.settings));
         }
+        // The stored rows were cleared of them before planning.
+        plan.checkpoint.forgotten = plan.source.forgotten.latest;
         plan.checkpoint.has_history |= plan.settings.history;
         let was_owed = std::mem::take(&mut plan.checkpoint.owed);
         let fields_before = plan.checkpoint.shape.fields.clone();

@@ -15,7 +15,7 @@ pub(crate) use drift::{Evolution, evolve};
 pub(crate) use names::{Unmatched, unmatched};
 pub(crate) use shape::{Shape, StoredField};
 pub(crate) use shaper::{Shaper, Values, instants};
-pub(crate) use source::Source;
+pub(crate) use source::{Known, Source};
 pub(crate) use unstamped::is_computed;
 
 pub use downpour_destination::SYNCED_AT_COLUMN;

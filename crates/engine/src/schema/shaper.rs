@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray, new_null_array,
 };
+use arrow_ord::cmp::distinct;
 use chrono::{DateTime, Utc};
 use downpour_destination::{Column, ID_COLUMN, arrow_schema};
 use downpour_expr::{Expression, Program};
@@ -14,7 +15,7 @@ use foldhash::HashMap;
 
 use super::shape::StoredField;
 use super::{DELETED_COLUMN, SYNCED_AT_COLUMN, Shape};
-use crate::decode::{HashKey, convert};
+use crate::decode::{HashKey, convert, latest_stamp};
 use crate::{Error, Misfit, ObjectSettings, Reject, Result};
 
 /// Named columns of equal length: some or all of a table's.
@@ -46,6 +47,34 @@ impl Values {
                 .map(|(name, column)| (name.clone(), change(column)))
                 .collect(),
         )
+    }
+
+    /// The rows that have a value which `old` has not, or has in another type.
+    pub fn differing_rows(&self, old: &Self) -> Vec<bool> {
+        let mut differs = vec![false; self.rows()];
+        for (name, column) in self.0.iter().filter(|(name, _)| *name != SYNCED_AT_COLUMN) {
+            let old = old.0.get(name);
+            let by_value = old.and_then(|old| distinct(column, old).ok());
+            for (row, differs) in differs.iter_mut().enumerate() {
+                *differs |= match &by_value {
+                    Some(distinct) => distinct.value(row),
+                    None => column.is_valid(row) || old.is_some_and(|old| old.is_valid(row)),
+                };
+            }
+        }
+        differs
+    }
+
+    /// Gives this `_synced_at` to the rows that have changed, or have none.
+    pub fn touch(&mut self, has_changed: &[bool], now: DateTime<Utc>) {
+        let old = self.0.get(SYNCED_AT_COLUMN);
+        let time = |(row, has_changed): (usize, &bool)| {
+            let kept = latest_stamp(old, row).filter(|_| !has_changed);
+            kept.unwrap_or(now.timestamp_micros())
+        };
+        let times =
+            TimestampMicrosecondArray::from_iter_values(has_changed.iter().enumerate().map(time));
+        self.set(SYNCED_AT_COLUMN, Arc::new(times.with_timezone("UTC")));
     }
 
     /// Columns that are not here are null.

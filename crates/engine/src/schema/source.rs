@@ -14,6 +14,7 @@ use super::shape::StoredField;
 use super::{IS_ARCHIVED, Shape, absence, unstamped};
 use crate::decode::{Changes, HashKey, Role, SourceField};
 use crate::fetch::{ByParent, Learned, parent_link};
+use crate::forget::{Forgotten, is_subject};
 use crate::watermark::OrgTime;
 use crate::{Absent, Error, ObjectSettings, Projection, Reading, Result, Scope, Split};
 
@@ -37,6 +38,7 @@ pub(crate) struct Source {
     /// What to filter by, best first, if the org refuses to filter by the cursor.
     stand_ins: Vec<FieldName>,
     pub learned: Learned,
+    pub forgotten: Arc<Forgotten>,
     /// Its count was among those of a shared call that took too long.
     pub may_be_slow: bool,
     /// Never [`Absent::Auto`].
@@ -45,26 +47,32 @@ pub(crate) struct Source {
     pub fits_csv: bool,
 }
 
+/// What describe and the settings do not tell.
+#[derive(Default)]
+pub(crate) struct Known {
+    pub learned: Learned,
+    /// The columns that the audit has seen change with no stamp.
+    pub caught: BTreeSet<String>,
+    pub forgotten: Arc<Forgotten>,
+}
+
 impl Source {
     /// Of an object that nothing has been learned of.
     pub fn new(describe: &Describe, shape: &Shape, settings: &ObjectSettings) -> Result<Self> {
-        Self::knowing(
-            describe,
-            shape,
-            settings,
-            Learned::default(),
-            &BTreeSet::new(),
-        )
+        Self::knowing(describe, shape, settings, Known::default())
     }
 
-    /// `caught` are the columns that the audit has seen change with no stamp.
     pub fn knowing(
         describe: &Describe,
         shape: &Shape,
         settings: &ObjectSettings,
-        learned: Learned,
-        caught: &BTreeSet<String>,
+        known: Known,
     ) -> Result<Self> {
+        let Known {
+            learned,
+            caught,
+            forgotten,
+        } = known;
         let stamp_shows_edits = shape.cursor.iter().any(|name| name == "SystemModstamp")
             || (is_insert_only(describe) && settings.reading.cursor.is_empty());
         let source_field = |field: &Field| {
@@ -72,7 +80,12 @@ impl Source {
                 .field(field.name.as_str())
                 .filter(|stored| stored.origin.is_some());
             let is_key = field.name.as_str() == ID_COLUMN || is_flag(field, settings);
-            let natural = column_type(field).filter(|_| stored.is_some() || is_key)?;
+            let is_subject = !forgotten.is_empty()
+                && field.kind == FieldKind::Reference
+                && is_subject(describe.name.as_str(), field.name.as_str())
+                && stored.is_none_or(|stored| stored.column.ty == ColumnType::Id);
+            let natural =
+                column_type(field).filter(|_| stored.is_some() || is_key || is_subject)?;
             let column = stored.map_or_else(
                 || Column::new(field.name.as_str(), natural, ""),
                 |stored| stored.column.clone(),
@@ -82,6 +95,7 @@ impl Source {
                 role: match (is_key, shape.cursor.contains(&column.name)) {
                     (true, _) => Role::Key,
                     (_, true) => Role::Cursor,
+                    _ if is_subject => Role::Subject,
                     _ => Role::Value,
                 },
                 treatment: stored
@@ -121,6 +135,7 @@ impl Source {
                 .or_else(|_| RecordId::parse(&"0".repeat(15)))?,
             stand_ins: stand_ins.collect(),
             learned,
+            forgotten: forgotten.clone(),
             may_be_slow: false,
             absent: absence::policy(describe, settings.absent),
             fits_csv: fields.iter().all(|field| field.natural != ColumnType::Json),

@@ -12,6 +12,7 @@ pub use report::{Depth, Difference, DifferenceKind, Findings, Verdict, VerifyRep
 pub(crate) use tally::Tally;
 
 use crate::blind_spots::Permissions;
+use crate::forget::Forgotten;
 use crate::lanes::Lane;
 use crate::pass::{Pass, Request, Tables, Task};
 use crate::selection::{Presence, Target};
@@ -48,18 +49,26 @@ impl Engine {
             }));
         let queries = permissions.queries();
         permissions.take(self.unless_cancelled(client.query_each(&queries)).await?);
+        let forgotten = Arc::new(Forgotten::load(self.destination.as_ref()).await?);
         let tasks = objects.into_iter().map(|(target, describe)| {
             let blind_spots = describe
                 .as_ref()
                 .map(|it| permissions.blind_spots(it, &target.settings));
             let blind_spots = blind_spots.unwrap_or_default();
-            let pass = pass.clone();
+            let (pass, forgotten) = (pass.clone(), forgotten.clone());
             Task {
                 lane: Lane::Heavy,
                 priority: 0,
                 api_calls: 0,
                 start: Box::new(move || {
-                    Box::pin(verdict(pass, target, describe, depth, blind_spots))
+                    Box::pin(verdict(
+                        pass,
+                        target,
+                        describe,
+                        forgotten,
+                        depth,
+                        blind_spots,
+                    ))
                 }),
             }
         });
@@ -107,6 +116,7 @@ async fn verdict(
     pass: Arc<Pass>,
     target: Target,
     describe: Result<downpour_salesforce::Describe>,
+    forgotten: Arc<Forgotten>,
     depth: Depth,
     mut blind_spots: Vec<String>,
 ) -> Verdict {
@@ -121,7 +131,7 @@ async fn verdict(
         } else if let Some(refusal) = ledger.refusal.take() {
             return Err(Error::Unsupported(refusal.words));
         }
-        table::compare(&pass, &target, &describe?, &mut ledger, depth).await
+        table::compare(&pass, &target, &describe?, &mut ledger, forgotten, depth).await
     };
     let findings: Result<Findings, Error> = findings.await;
     let (outcome, problem) = match &findings {

@@ -9,15 +9,18 @@ use super::own_work::check_own_work;
 use super::tally::Tally;
 use super::{Depth, DifferenceKind, Findings};
 use crate::checkpoint::Checkpoint;
-use crate::compare::{StoredIds, differing_columns, find_keys, live_rows, newest_versions};
+use crate::compare::{
+    StoredIds, differing_columns, find_keys, live_rows, newest_versions, stored_ids,
+};
 use crate::decode::Changes;
 use crate::error::is_outage;
 use crate::fetch::{Fetcher, IDS_A_QUERY, Learned, Piece, Read, Reading, Span, Volume};
+use crate::forget::Forgotten;
 use crate::id_set::IdSet;
 use crate::ledger::{Ledger, Place};
 use crate::pass::{Pass, ensure_same};
 use crate::plan::is_costly;
-use crate::schema::{DELETED_COLUMN, Shape, Source, evolve};
+use crate::schema::{DELETED_COLUMN, Known, Shape, Source, evolve};
 use crate::selection::{Presence, Target};
 use crate::watermark::{OrgTime, delete_window};
 use crate::{
@@ -29,6 +32,7 @@ pub(super) async fn compare(
     target: &Target,
     describe: &Describe,
     ledger: &mut Ledger,
+    forgotten: Arc<Forgotten>,
     depth: Depth,
 ) -> Result<Findings> {
     let (saved, complete_to) = loaded(ledger)?;
@@ -39,7 +43,7 @@ pub(super) async fn compare(
         .scope
         .fixed(Some(&saved.shape.scope), complete_to);
     let target = &target;
-    let (source, pending_fields) = comparable(target, describe, ledger, &saved)?;
+    let (source, pending_fields) = comparable(target, describe, ledger, &saved, forgotten)?;
     let projection = match depth {
         Depth::Values => source.whole.clone(),
         Depth::Counts | Depth::Ids => source.whole.keys(),
@@ -56,6 +60,11 @@ pub(super) async fn compare(
 
     let mut tally = Tally::default();
     check_own_work(pass, target, ledger, &saved, depth, &mut tally).await?;
+    let all = stored_ids(ledger.table.as_ref(), |_| true, None).await?;
+    all.ids.repeats(|id| {
+        tally.surplus(id.as_str());
+        Ok(())
+    })?;
     let live = live_rows(ledger.table.as_ref()).await?;
     if depth == Depth::Counts
         && fetcher.count_live(&Span::load(&fetcher.source)).await? == Volume::Rows(live.count)
@@ -139,6 +148,7 @@ fn comparable(
     describe: &Describe,
     ledger: &Ledger,
     saved: &Checkpoint,
+    forgotten: Arc<Forgotten>,
 ) -> Result<(Source, Vec<String>)> {
     let mut settings = target.settings.clone();
     settings.drift = Drift {
@@ -164,9 +174,13 @@ fn comparable(
     shape
         .fields
         .retain(|field| !pending.contains(&field.column.name) || field.is_named("Id"));
-    let learned = Learned::new(saved.restrictions.clone());
+    let known = Known {
+        learned: Learned::new(saved.restrictions.clone()),
+        caught: saved.audit.caught.clone(),
+        forgotten,
+    };
     Ok((
-        Source::knowing(describe, &shape, &settings, learned, &saved.audit.caught)?,
+        Source::knowing(describe, &shape, &settings, known)?,
         pending.into_iter().collect(),
     ))
 }
@@ -198,10 +212,6 @@ impl Comparison<'_> {
             rows.ids.iter().copied(),
         )
         .await?;
-        stored
-            .repeats
-            .iter()
-            .for_each(|(id, _)| self.tally.surplus(id.as_str()));
         self.listed.extend(rows.ids.iter().copied())?;
         let mut alike = Vec::new();
         for row in newest_versions(rows) {

@@ -172,7 +172,7 @@ impl ErrorTable {
             Some(Saved::Errors { org_id, object }) => {
                 org_id == self.org_id && object == self.object
             }
-            Some(Saved::Rows(_) | Saved::Derived(_)) => Err(Foreign { location })?,
+            Some(_) => Err(Foreign { location })?,
         };
         Ok((table, is_current))
     }

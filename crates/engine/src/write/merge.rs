@@ -9,8 +9,11 @@ use downpour_destination::RowRef;
 use downpour_salesforce::RecordId;
 
 use super::Writer;
-use crate::compare::{Picks, StoredKey, differing_columns, find_keys, newest_versions};
+use crate::compare::{
+    IDS_A_SEARCH, Picks, StoredKey, differing_columns, find_keys, newest_versions, stored_ids,
+};
 use crate::decode::Changes;
+use crate::id_set::IdSet;
 use crate::schema::{DELETED_COLUMN, Values};
 use crate::watermark::OrgTime;
 use crate::{Deletes, Result, Rows};
@@ -294,6 +297,22 @@ impl Writer<'_> {
         self.counts.deleted += flagged.len() as u64;
         self.stage_over(&flagged, self.deleted_marks(flagged.len()))
             .await
+    }
+
+    /// Leaves one row of each Id. A merge does so too, but only for rows that the org lists.
+    pub async fn remove_repeats(&mut self) -> Result<()> {
+        self.settle().await?;
+        let mut repeated = IdSet::default();
+        let stored = stored_ids(self.table(), |_| true, None).await?;
+        stored.ids.repeats(|id| repeated.extend([id]))?;
+        let mut repeated = repeated.into_sorted()?;
+        while let Some(ids) = repeated.next_chunk(IDS_A_SEARCH)? {
+            let stored = find_keys(self.ledger.table.as_mut(), &self.whole, ids).await?;
+            for (id, at) in stored.repeats {
+                self.remove(id, at, stored.by_id[&id].deleted);
+            }
+        }
+        self.settle().await
     }
 
     /// Removes rows whose Ids no org could have given.

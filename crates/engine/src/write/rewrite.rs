@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BooleanArray, TimestampMicrosecondArray, UInt32Array};
-use arrow_ord::cmp::distinct;
+use arrow_array::{ArrayRef, BooleanArray, UInt32Array};
 use arrow_select::take::take;
 use downpour_destination::{ID_COLUMN, RowStream, Table};
 use foldhash::HashMap;
@@ -12,7 +11,7 @@ use foldhash::HashMap;
 use super::Writer;
 use crate::compare::Picks;
 use crate::decode::{flags, latest_stamp};
-use crate::schema::{DELETED_COLUMN, IS_DELETED, SYNCED_AT_COLUMN, Shape, Values};
+use crate::schema::{DELETED_COLUMN, IS_DELETED, Shape, Values};
 use crate::{Deletes, Result};
 
 /// Every column of every committed row.
@@ -58,9 +57,11 @@ impl Writer<'_> {
             .collect();
         self.counts.deleted += (stored.rows() - kept.len()) as u64;
         let picks = Picks::new(kept.into_iter(), stored.rows());
-        let (values, misfits) = self
-            .shaper
-            .carry(&stored.map(|column| picks.from(column)), from);
+        let stored = stored.map(|column| picks.from(column));
+        let (mut values, misfits) = self.shaper.carry(&stored, from);
+        let differs = self.differing_rows(&values, &stored);
+        self.counts.changed += differs.iter().filter(|differs| **differs).count() as u64;
+        values.touch(&differs, self.synced_at());
         self.stage_new(values).await?;
         self.reject(misfits).await
     }
@@ -90,18 +91,13 @@ impl Writer<'_> {
         let old = Values::of(&found.rows)
             .map(|column| take(column, &picks, None).expect("picks are found rows"));
 
-        let mut differs = vec![false; ids.len()];
-        for (name, column) in &reloaded.0 {
-            match old.0.get(name).and_then(|old| distinct(column, old).ok()) {
-                Some(distinct) => distinct
-                    .values()
-                    .set_indices()
-                    .for_each(|row| differs[row] = true),
-                None => (0..ids.len())
-                    .filter(|row| column.is_valid(*row))
-                    .for_each(|row| differs[row] = true),
-            }
-        }
+        let mut gone = old.clone();
+        gone.0
+            .retain(|name, _| name == ID_COLUMN || !reloaded.0.contains_key(name));
+        gone.set(ID_COLUMN, reloaded.0[ID_COLUMN].clone());
+        let (gone, misfits) = self.shaper.carry(&gone, from);
+        reloaded.0.extend(gone.0);
+        let differs = self.differing_rows(&reloaded, &old);
         let (was_deleted, is_deleted) = (deleted_flags(&old), deleted_flags(&reloaded));
         for (row, pick) in picks.iter().enumerate() {
             match pick {
@@ -110,13 +106,7 @@ impl Writer<'_> {
                 Some(_) => self.counts.changed += u64::from(differs[row]),
             }
         }
-        let mut gone = old.clone();
-        gone.0
-            .retain(|name, _| name == ID_COLUMN || !reloaded.0.contains_key(name));
-        gone.set(ID_COLUMN, reloaded.0[ID_COLUMN].clone());
-        let (gone, misfits) = self.shaper.carry(&gone, from);
-        reloaded.0.extend(gone.0);
-        self.touch(&mut reloaded, &differs);
+        reloaded.touch(&differs, self.synced_at());
         self.stage_new(reloaded).await?;
         self.reject(misfits).await
     }
@@ -156,13 +146,13 @@ impl Writer<'_> {
             (stored.rows() - kept.len() + if is_undecided { 0 } else { live }) as u64;
 
         let picks = Picks::new(kept.into_iter(), stored.rows());
-        let (mut values, misfits) = self
-            .shaper
-            .carry(&stored.map(|column| picks.from(column)), from);
-        if !is_undecided {
+        let stored = stored.map(|column| picks.from(column));
+        let (mut values, misfits) = self.shaper.carry(&stored, from);
+        if !is_undecided && live > 0 {
             values.0.extend(self.deleted_marks(is_live.len()).0);
-            self.touch(&mut values, &is_live);
         }
+        let differs = self.differing_rows(&values, &stored);
+        values.touch(&differs, self.synced_at());
         self.stage_new(values).await?;
         self.reject(misfits).await?;
         Ok(is_undecided && live > 0)
@@ -182,20 +172,14 @@ impl Writer<'_> {
         Values(names.map(|name| (name.into(), set.clone())).collect())
     }
 
-    /// Sets `_synced_at` to now in the rows that have changed, or have none.
-    fn touch(&mut self, values: &mut Values, has_changed: &[bool]) {
-        let (now, old) = (
-            self.synced_at().timestamp_micros(),
-            values.0.get(SYNCED_AT_COLUMN),
-        );
-        let time = |(row, has_changed): (usize, &bool)| {
-            latest_stamp(old, row)
-                .filter(|_| !has_changed)
-                .unwrap_or(now)
-        };
-        let times =
-            TimestampMicrosecondArray::from_iter_values(has_changed.iter().enumerate().map(time));
-        values.set(SYNCED_AT_COLUMN, Arc::new(times.with_timezone("UTC")));
+    /// The rows in which readers will see another value, once the added columns are computed.
+    fn differing_rows(&mut self, new: &Values, old: &Values) -> Vec<bool> {
+        let (mut new, now) = (new.clone(), self.synced_at());
+        if new.rows() > 0 {
+            self.shaper.add_columns(&mut new, now);
+            new.fit_to(self.table(), &self.shaper.columns);
+        }
+        new.differing_rows(old)
     }
 }
 

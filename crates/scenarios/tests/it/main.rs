@@ -9,6 +9,7 @@ mod crashes;
 mod deletes;
 mod drift;
 mod erasure;
+mod forget;
 mod loading;
 mod modes;
 #[cfg(feature = "servers")]

@@ -370,13 +370,108 @@ async fn a_table_changes_form_without_asking_the_org_unless_versions_would_be_lo
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_fresh_reload_starts_the_history_anew_and_a_plain_one_keeps_it() {
-    let (mut world, ids) = things(1, Api::Auto);
+async fn a_history_outlives_every_reload_but_one_that_is_told_to_discard_it() {
+    let (mut world, ids) = things(2, Api::Auto);
     world.settings.defaults.history = true;
+    world.org.update(ids[0], [("Price__c", 10)]);
     world.sync_one().await;
     world.org.update(ids[0], [("Name", "edited")]);
-    for (fresh, versions) in [(false, 2), (true, 1)] {
+    world.org.hard_delete(ids[1]);
+    world.org.drop_field(THING, "Price__c");
+    for fresh in [false, true] {
         world.engine().await.resync(&[], fresh).await.unwrap();
-        assert_eq!(world.table(HISTORY).await.rows.len(), versions);
+        let history = world.table(HISTORY).await;
+        let prices = history
+            .rows
+            .iter()
+            .filter(|row| row["Price__c"] == Value::from(10));
+        assert_eq!((history.rows.len(), prices.count()), (4, 2));
+    }
+
+    let engine = world.engine().await;
+    let report = engine.resync_without_history(&[], true).await.unwrap();
+
+    assert_eq!(world.table(HISTORY).await.rows.len(), 1);
+    let said = report.objects[0].notices.join("; ");
+    assert!(
+        said.contains("discarded its history") && said.contains("`Price__c`"),
+        "{said}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_versions_of_a_replaced_org_are_set_aside_under_its_id() {
+    let (mut world, ids) = things(2, Api::Auto);
+    (
+        world.settings.defaults.history,
+        world.settings.defaults.mode,
+    ) = (true, Mode::Append);
+    world.sync_one().await;
+    world.org.update(ids[0], [("Name", "edited")]);
+    world.sync_one().await;
+    let (old_org, before) = (
+        world.org.id(),
+        [world.table(THING).await, world.table(HISTORY).await],
+    );
+    world.org.refresh_sandbox();
+    assert_eq!(world.try_sync_one().await.outcome, Outcome::Failed);
+    assert_eq!(world.status(THING).await.problem, None);
+
+    let report = world.engine().await.resync(&[], true).await.unwrap();
+
+    let said = report.objects[0].notices.join("; ");
+    assert!(
+        said.contains(&format!(
+            "{} has replaced the org {old_org}",
+            world.org.id()
+        )),
+        "{said}"
+    );
+    for (name, before) in [THING, HISTORY].into_iter().zip(before) {
+        let aside = format!("{name}_{old_org}");
+        assert!(said.contains(&aside), "{said}");
+        let kept = world.table(&aside).await.rows;
+        assert!(kept.len() == 3 && before.rows.iter().all(|row| kept.contains(row)));
+        assert_eq!(world.table(name).await.rows.len(), 2);
+    }
+    assert_eq!(counts(&world.sync_one().await), (0, 0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rewrite_moves_synced_at_in_the_rows_whose_values_it_changes_and_no_others() {
+    for (mode, json) in [
+        (Mode::Merge, false),
+        (Mode::Merge, true),
+        (Mode::Append, false),
+    ] {
+        let (mut world, _) = things(0, Api::Auto);
+        let ids = ["Acme", "123"].map(|name| world.org.insert(THING, [("Name", name)]));
+        let cased = |sql: &str| {
+            vec![downpour_engine::AddedColumn {
+                name: "Cased".into(),
+                sql: Some(sql.into()),
+                ty: downpour_destination::ColumnType::Text,
+            }]
+        };
+        let settings = &mut world.settings.defaults;
+        (settings.mode, settings.json, settings.history) = (mode, json, true);
+        settings.shaping.columns = cased("lower(Name)");
+        world.sync_one().await;
+        let before = [world.table(THING).await, world.table(HISTORY).await];
+        world.settings.defaults.shaping.columns = cased("upper(Name)");
+        world.wait(minutes(1)).await;
+
+        assert_eq!(counts(&world.sync_one().await), (0, 1, 0));
+
+        for (name, before) in [THING, HISTORY].into_iter().zip(before) {
+            let after = world.table(name).await;
+            let has_moved =
+                ids.map(|id| after.row(id)["_synced_at"] != before.row(id)["_synced_at"]);
+            assert_eq!(
+                (after.rows.len(), has_moved),
+                (2, [true, false]),
+                "{name} {mode:?}"
+            );
+        }
     }
 }

@@ -1,0 +1,79 @@
+//! `forget`: erases rows for good. It prints Ids and names, and never a value.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use downpour_engine::{ForgetReport, forget};
+use downpour_salesforce::Clock;
+
+use super::Job;
+use crate::failure::{Exit, Failure, Result};
+use crate::terminal::output::Output;
+use crate::terminal::text::{counted, harmless};
+use crate::typed;
+
+const MOST_CHILDREN_SHOWN: usize = 5;
+
+pub async fn run(job: &Job, ids: &[String], undo: bool, output: Output) -> Result<Exit> {
+    let ids: std::result::Result<BTreeSet<_>, _> =
+        ids.iter().map(|id| typed::record_id(id.trim())).collect();
+    let ids = Vec::from_iter(ids.map_err(|error| Failure::usage(error.to_string(), error.hint()))?);
+    job.probe().await?;
+    let clock: Clock = Arc::new(SystemTime::now);
+    let report = forget(&job.destination, &job.config.settings, &clock, &ids, undo).await?;
+    let exit = match report.failures.is_empty() {
+        true => Exit::Success,
+        false => Exit::Failed,
+    };
+    output.finish(exit, &report, || summary(&report, undo))
+}
+
+fn summary(report: &ForgetReport, undo: bool) -> String {
+    let mut lines = Vec::new();
+    if !undo && report.erased.is_empty() && report.failures.is_empty() {
+        lines.push("No table had such a row; if that is a surprise, check the Ids".into());
+    }
+    for erased in &report.erased {
+        lines.push(format!(
+            "Erased {} from {}",
+            counted(erased.rows, "row"),
+            erased.table
+        ));
+    }
+    for children in &report.children {
+        let shown = &children.ids[..children.ids.len().min(MOST_CHILDREN_SHOWN)];
+        let more = if shown.len() as u64 == children.rows {
+            ""
+        } else {
+            ", ..."
+        };
+        lines.push(format!(
+            "Kept {} of {} whose {} points there: {}{more}",
+            counted(children.rows, "row"),
+            children.table,
+            children.column,
+            shown.join(", ")
+        ));
+    }
+    for failure in &report.failures {
+        let (table, problem) = (&failure.table, &failure.problem);
+        lines.push(format!(
+            "Not done for {table}: {}; {}",
+            problem.message, problem.hint
+        ));
+    }
+    let ids = counted(report.ids.len() as u64, "Id");
+    lines.push(match (undo, report.failures.is_empty()) {
+        (true, _) if report.ids.is_empty() => "None of these Ids was forgotten".into(),
+        (true, _) => format!("{ids} let in again; the next sync reads what the org still has"),
+        (false, true) => format!("{ids} forgotten; no sync will store them again"),
+        (false, false) => {
+            format!("{ids} kept out from now on, but not yet erased everywhere; run this again")
+        }
+    });
+    lines
+        .iter()
+        .map(|line| format!("{}\n", harmless(line)))
+        .collect()
+}

@@ -1,0 +1,252 @@
+//! Takes forgotten rows out of one object's tables, and out of the files that those have replaced.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch};
+use downpour_destination::{Destination, Error::Foreign, ID_COLUMN, Table, TableOptions};
+use downpour_salesforce::{Clock, RecordId};
+use foldhash::HashSet;
+use futures::TryStreamExt;
+
+use super::{Erased, Forgotten};
+use crate::checkpoint::Saved;
+use crate::compare::IDS_A_SEARCH;
+use crate::decode::id_array;
+use crate::ledger::{Ledger, Place};
+use crate::write::tick;
+use crate::{Result, error_table_name, history_table_name};
+
+#[derive(Clone)]
+pub(super) struct Wanted {
+    ids: HashSet<RecordId>,
+    /// An Id begins with three characters that name its object.
+    prefixes: HashSet<[u8; 3]>,
+}
+
+fn prefix(id: &[u8]) -> Option<[u8; 3]> {
+    id.first_chunk().copied()
+}
+
+impl Wanted {
+    pub fn new(ids: impl Iterator<Item = RecordId>) -> Self {
+        let ids: HashSet<RecordId> = ids.collect();
+        Self {
+            prefixes: ids.iter().filter_map(|id| prefix(id.as_bytes())).collect(),
+            ids,
+        }
+    }
+
+    /// The rows of a column of Ids that have one of these.
+    pub fn rows_in(&self, column: &ArrayRef) -> impl Iterator<Item = usize> {
+        let ids = column
+            .as_string_opt::<i32>()
+            .into_iter()
+            .flatten()
+            .enumerate();
+        let is_wanted = |id: &str| RecordId::parse(id).is_ok_and(|id| self.ids.contains(&id));
+        ids.filter(move |(_, id)| id.is_some_and(is_wanted))
+            .map(|(row, _)| row)
+    }
+
+    /// Whether the table has any of the rows, or its replaced files may. Other tables are left
+    /// alone, and keep their time travel.
+    async fn concerns(&self, table: &mut dyn Table) -> Result<bool> {
+        let Some(saved) = saved_of(table)? else {
+            return Ok(false);
+        };
+        let subjects = saved.subject_columns();
+        let columns: Vec<&str> = subjects
+            .iter()
+            .map(String::as_str)
+            .chain([ID_COLUMN])
+            .collect();
+        let (mut batches, mut sample) = (table.scan(&columns), None);
+        while sample.is_none()
+            && let Some(batch) = batches.try_next().await?
+        {
+            sample = (batch.num_rows() > 0).then(|| self.is_of_same_object(&batch));
+        }
+        drop(batches);
+        let own = id_array(self.ids.iter().copied());
+        Ok(!self.ids.is_empty()
+            && (sample != Some(false) || !table.find(&own, &[ID_COLUMN]).await?.refs.is_empty()))
+    }
+
+    fn is_of_same_object(&self, batch: &RecordBatch) -> bool {
+        let ids = batch.columns().iter().flat_map(|ids| ids.as_string::<i32>());
+        let mut prefixes = ids.flatten().filter_map(|id| prefix(id.as_bytes()));
+        prefixes.any(|prefix| self.prefixes.contains(&prefix))
+    }
+
+    /// Adds the entries of a field history that are about these rows.
+    async fn add_entries(&mut self, table: &dyn Table, subjects: &Self) -> Result<()> {
+        let names = saved_of(table)?
+            .map(|saved| saved.subject_columns())
+            .unwrap_or_default();
+        if names.is_empty() {
+            return Ok(());
+        }
+        let columns: Vec<&str> = [ID_COLUMN]
+            .into_iter()
+            .chain(names.iter().map(String::as_str))
+            .collect();
+        let mut batches = table.scan(&columns);
+        while let Some(batch) = batches.try_next().await? {
+            let ids = batch.column(0).as_string::<i32>();
+            let rows = batch.columns()[1..]
+                .iter()
+                .flat_map(|column| subjects.rows_in(column));
+            self.ids
+                .extend(rows.filter_map(|row| RecordId::parse(ids.value(row)).ok()));
+        }
+        Ok(())
+    }
+
+    /// Stages their removal, and says how many they are.
+    async fn remove_from(&self, table: &mut dyn Table) -> Result<u64> {
+        let (ids, mut rows) = (Vec::from_iter(self.ids.iter().copied()), 0);
+        for ids in ids.chunks(IDS_A_SEARCH) {
+            let found = table
+                .find(&id_array(ids.iter().copied()), &[ID_COLUMN])
+                .await?;
+            table.remove(&found.refs);
+            rows += found.refs.len() as u64;
+        }
+        Ok(rows)
+    }
+
+    /// For a table that has no checkpoint of its own to move on.
+    async fn erase_from(&self, table: &mut dyn Table, name: &str) -> Result<Option<Erased>> {
+        let Some(checkpoint) = table.stored().map(|stored| stored.checkpoint.clone()) else {
+            return Ok(None);
+        };
+        let rows = self.remove_from(table).await?;
+        if rows > 0 {
+            table.commit(checkpoint).await?;
+        }
+        table.erase_past().await?;
+        Ok((rows > 0).then(|| Erased {
+            table: name.into(),
+            rows,
+        }))
+    }
+}
+
+fn saved_of(table: &dyn Table) -> Result<Option<Saved>> {
+    let saved = table
+        .stored()
+        .map(|stored| Saved::parse(&stored.checkpoint, "a table"));
+    saved.transpose()
+}
+
+/// Clears an object's tables of all rows that were forgotten since they last were. It may be stopped
+/// anywhere: the number that says it is done is committed last.
+pub(crate) async fn catch_up(
+    destination: &Arc<dyn Destination>,
+    name: &str,
+    options: &TableOptions,
+    main: &mut Ledger,
+    list: &Forgotten,
+    clock: &Clock,
+) -> Result<Vec<Erased>> {
+    let Some(saved) = main.committed().filter(|_| !list.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let (mut done, mut twin) = (saved.forgotten, None);
+    if saved.reload.is_some() {
+        twin =
+            Some(main.open_at(Place::Twin, options).await?).filter(|it| it.committed().is_some());
+        done = twin
+            .iter()
+            .filter_map(Ledger::committed)
+            .fold(done, |done, it| done.min(it.forgotten));
+    }
+    let named = Wanted::new(list.since(done));
+    if named.ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let shown = (main.place == Place::Hidden).then(|| name.to_owned());
+    let mut ledgers: Vec<&mut Ledger> = twin.iter_mut().chain([main]).collect();
+    let mut is_concerned = false;
+    for ledger in &mut ledgers {
+        is_concerned |= named.concerns(ledger.table.as_mut()).await?;
+    }
+    if !is_concerned {
+        return Ok(Vec::new());
+    }
+    let mut companions = Vec::new();
+    for name in [error_table_name(name), history_table_name(name)]
+        .into_iter()
+        .chain(shown)
+    {
+        match destination.open(&name, options).await {
+            Err(Foreign { .. }) => {}
+            table => companions.push((name, table?)),
+        }
+    }
+    // Another object's table may have a companion's name.
+    companions.retain(|(_, table)| !matches!(saved_of(table.as_ref()), Ok(Some(Saved::Rows(_)))));
+    let mut wanted = named.clone();
+    for ledger in &ledgers {
+        wanted.add_entries(ledger.table.as_ref(), &named).await?;
+    }
+    for (_, table) in &companions {
+        wanted.add_entries(table.as_ref(), &named).await?;
+    }
+
+    // Entries are found through the tracked rows, so those go last.
+    let mut erased = Vec::new();
+    for (name, table) in &mut companions {
+        erased.extend(wanted.erase_from(table.as_mut(), name).await?);
+    }
+    for ledger in ledgers {
+        let rows = wanted.remove_from(ledger.table.as_mut()).await?;
+        let mut saved = ledger.committed().expect("checked above").clone();
+        // Our commit hides that someone else has written here.
+        saved.owed.repair |= ledger.table.stored().is_some_and(|stored| stored.disturbed);
+        // Derived tables then compare all rows, so that a row's rival for its key takes over.
+        saved.synced_at = tick(clock, saved.synced_at);
+        (saved.removed_at, saved.rewritten_at) = (saved.synced_at, saved.synced_at);
+        // Even with no row to remove: a pass that has not seen the list must fail to commit.
+        ledger.commit(&saved).await?;
+        ledger.table.erase_past().await?;
+        saved.forgotten = list.latest;
+        ledger.commit(&saved).await?;
+        let is_shown = rows > 0 && ledger.place == Place::Visible;
+        erased.extend(is_shown.then(|| Erased {
+            table: name.into(),
+            rows,
+        }));
+    }
+    Ok(erased)
+}
+
+/// For versions that were set aside, and for companions whose object's table is gone.
+pub(super) async fn from_companion(
+    destination: &dyn Destination,
+    name: &str,
+    options: &TableOptions,
+    named: &Wanted,
+) -> Result<Option<Erased>> {
+    let mut table = destination.open(name, options).await?;
+    if !named.concerns(table.as_mut()).await? {
+        return Ok(None);
+    }
+    let mut wanted = named.clone();
+    wanted.add_entries(table.as_ref(), named).await?;
+    wanted.erase_from(table.as_mut(), name).await
+}
+
+/// Has the next pass compare Ids, which finds the rows missing.
+pub(super) async fn let_in(main: &mut Ledger, wanted: &Wanted) -> Result<()> {
+    if let Some(mut saved) = main.committed().cloned()
+        && wanted.concerns(main.table.as_mut()).await?
+    {
+        saved.owed.reconcile = true;
+        saved.owed.repair |= main.table.stored().is_some_and(|stored| stored.disturbed);
+        saved.sweep = None;
+        main.commit(&saved).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,193 @@
+//! `forget`: a row leaves every table and file, and nothing brings it back.
+
+use downpour_delta::object_store::{ObjectStore, ObjectStoreExt};
+use downpour_destination::{DeletionVectors, Format};
+use downpour_engine::{Deletes, ForgetReport, forget};
+use downpour_salesforce::{Clock, RecordId};
+use downpour_scenarios::{days, minutes};
+use downpour_simulator::{On, Value, values};
+use futures::TryStreamExt;
+
+use crate::*;
+
+/// No part of it repeats, so compression leaves it as it is.
+const PLAIN: &str = "qZ7xK2vW9j";
+const FIELD_HISTORY: &str = "Thing__History";
+const CHILD: &str = "Note__c";
+
+async fn run(world: &World, id: Id, undo: bool) -> ForgetReport {
+    let org = world.org.clone();
+    let clock: Clock = std::sync::Arc::new(move || org.now().into());
+    let ids = [RecordId::parse(id.as_str()).unwrap()];
+    let report = forget(&world.destination(), &world.settings, &clock, &ids, undo)
+        .await
+        .unwrap();
+    assert!(report.failures.is_empty(), "{report:?}");
+    report
+}
+
+async fn files_with_the_value(world: &World) -> Vec<String> {
+    let (store, mut found) = (world.store.new_process(), Vec::new());
+    for file in store.list(None).try_collect::<Vec<_>>().await.unwrap() {
+        let content = store
+            .get(&file.location)
+            .await
+            .unwrap()
+            .bytes()
+            .await
+            .unwrap();
+        if format!("{}{}", file.location, String::from_utf8_lossy(&content)).contains(PLAIN) {
+            found.push(file.location.to_string());
+        }
+    }
+    found
+}
+
+/// Two things, each with an entry in the field history and a child. The first holds [`PLAIN`].
+fn world() -> (World, [Id; 2]) {
+    let parent = |name| Field::lookup(name, THING);
+    let mut world = World::of([
+        thing().field(Field::int("Pin__c")),
+        Object::new(FIELD_HISTORY).fields([parent("ParentId"), Field::text("OldValue")]),
+        Object::new(CHILD).field(parent("Thing__c")),
+    ]);
+    world.backend.keep_to_files();
+    world.settings.defaults.history = true;
+    let ids = [PLAIN, "other"].map(|name| {
+        let id = world.org.insert(
+            THING,
+            values! { "Name" => name, "Pin__c" => Value::raw(name) },
+        );
+        world.org.insert(
+            FIELD_HISTORY,
+            values! { "ParentId" => id, "OldValue" => name },
+        );
+        world.org.insert(CHILD, [("Thing__c", id)]);
+        id
+    });
+    (world, ids)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forgotten_row_leaves_every_file_and_no_pass_audit_or_reload_brings_it_back() {
+    for (format, vectors, json) in [
+        (Format::Delta, DeletionVectors::On, false),
+        (Format::Delta, DeletionVectors::Off, true),
+        (Format::Avro, DeletionVectors::Off, false),
+    ] {
+        let (mut world, [id, other]) = world();
+        let settings = &mut world.settings.defaults;
+        (settings.storage.format, settings.storage.deletion_vectors) = (format, vectors);
+        settings.json = json;
+        world.sync().await;
+        world.org.update(id, [("Price__c", 5)]);
+        world.wait(minutes(1)).await;
+        world.sync().await;
+        assert!(files_with_the_value(&world).await.len() >= 5);
+
+        let report = run(&world, id, false).await;
+
+        assert_eq!(
+            files_with_the_value(&world).await,
+            [""; 0],
+            "{format:?} {json}"
+        );
+        let erased = report.erased.iter().map(|it| (it.table.as_str(), it.rows));
+        let expected = [
+            ("Thing__History", 1),
+            ("Thing__History_history", 1),
+            (THING, 1),
+            ("Thing__c_error", 1),
+            ("Thing__c_history", 2),
+        ];
+        assert_eq!(
+            std::collections::BTreeSet::from_iter(erased),
+            expected.into()
+        );
+        let [children] = &report.children[..] else {
+            panic!("{report:?}")
+        };
+        assert_eq!((children.table.as_str(), children.rows), (CHILD, 1));
+
+        world.org.update(id, [("Price__c", 6)]);
+        world.sync().await;
+        world.wait(days(8)).await;
+        world.sync().await;
+        world.engine().await.resync(&[], true).await.unwrap();
+        assert_eq!(files_with_the_value(&world).await, [""; 0]);
+        assert!(world.table(THING).await.get(other).is_some());
+        assert_eq!(world.table(FIELD_HISTORY).await.rows.len(), 1);
+        for depth in [Depth::Ids, Depth::Values] {
+            let verified = world
+                .engine()
+                .await
+                .verify(&[], depth, false)
+                .await
+                .unwrap();
+            assert!(
+                verified
+                    .objects
+                    .iter()
+                    .all(|it| it.outcome == Outcome::Complete),
+                "{verified:?}"
+            );
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_row_that_was_removed_before_leaves_the_history_and_the_old_files_too() {
+    let (mut world, [id, _]) = world();
+    let settings = &mut world.settings.defaults;
+    (settings.deletes, settings.storage.deletion_vectors) = (Deletes::Remove, DeletionVectors::On);
+    world.sync().await;
+    let entry = world.org.ids(FIELD_HISTORY)[0];
+    [entry, id]
+        .into_iter()
+        .for_each(|id| world.org.hard_delete(id));
+    world.wait(minutes(1)).await;
+    world.sync().await;
+    assert!(world.table(THING).await.get(id).is_none());
+
+    run(&world, id, false).await;
+
+    assert_eq!(files_with_the_value(&world).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_load_that_was_under_way_is_cleared_by_the_next_pass() {
+    let (world, [id, _]) = world();
+    let slow = downpour_simulator::Fault::Delay(minutes(1));
+    world
+        .org
+        .inject(slow, On::query().soql_containing("Pin__c"));
+    let forgetting = async {
+        world.wait(minutes(1) / 2).await;
+        run(&world, id, false).await
+    };
+    futures::join!(world.sync(), forgetting);
+
+    world.sync().await;
+
+    assert_eq!(files_with_the_value(&world).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_next_row_of_a_natural_key_takes_over_and_undo_lets_the_first_back() {
+    let (mut world, _) = things(0, Api::Auto);
+    world.settings.defaults.key = names(&["Name"]);
+    let [older, newer] = [(); 2].map(|()| world.org.insert(THING, [("Name", "same")]));
+    world.wait(minutes(30)).await;
+    world.sync_one().await;
+
+    for (undo, shown) in [(false, older), (true, newer)] {
+        run(&world, newer, undo).await;
+        world.sync_one().await;
+
+        let table = world.table(THING).await;
+        assert!(
+            table.rows.len() == 1 && table.get(shown).is_some(),
+            "{undo}"
+        );
+    }
+}
