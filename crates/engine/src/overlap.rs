@@ -26,7 +26,7 @@ pub(crate) struct Overlap {
     /// Rows with earlier stamps have been read whole, and are only listed from now on.
     whole_from: Option<OrgTime>,
     /// When a pass last went back all the way to the org's mark.
-    listed_at: OrgTime,
+    pub listed_at: OrgTime,
 }
 
 /// The stamps that a pass asks for. Each bound is at or after the one before.

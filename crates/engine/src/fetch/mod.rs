@@ -127,6 +127,10 @@ impl Fetcher {
         self.client.calls()
     }
 
+    pub fn has_calls_for(&self, calls: u64) -> bool {
+        self.client.calls_left().is_none_or(|left| left >= calls)
+    }
+
     pub fn jobs_created(&self) -> u64 {
         self.jobs.load(Ordering::Relaxed)
     }

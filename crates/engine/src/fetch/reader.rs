@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use super::groups::MOST_ROWS_IN_GROUPS;
 use super::read::{Progress, Slice};
 use super::recovery::Setbacks;
-use super::{Fetcher, Read, Route, Volume, rest_page_rows};
+use super::{CALLS_A_JOB, Fetcher, Read, Route, Volume, rest_page_rows};
 use crate::error::is_outage;
 use crate::{Api, Error, Projection, Result, Rows};
 
@@ -134,7 +134,16 @@ impl<'a> Reader<'a> {
     async fn begin_job(&mut self) -> Result<bool> {
         self.route = Route::Bulk;
         let fits = self.fetcher.fits_one_query(&self.projection);
-        let job_rows = self.fetcher.source.learned.get().job_rows;
+        // Groups keep nothing if the budget stops them, and a query does.
+        let groups = self.fetcher.groups(&self.projection).len() as u64;
+        if !fits && !self.fetcher.has_calls_for(groups * 2 * CALLS_A_JOB) {
+            self.api = Api::Rest;
+            return Ok(false);
+        }
+        let job_rows = self
+            .setbacks
+            .job_rows
+            .or(self.fetcher.source.learned.get().job_rows);
         let most = job_rows
             .into_iter()
             .chain((!fits).then_some(MOST_ROWS_IN_GROUPS));

@@ -23,6 +23,10 @@ pub(super) struct Setbacks {
     pub has_split: bool,
     /// A job had too many rows, and was replaced by smaller ones.
     pub has_narrowed: bool,
+    /// The most that a job of this read may have.
+    pub job_rows: Option<u64>,
+    /// Queries that each had as many rows as the org's `LIMIT` allows.
+    limited_queries: u64,
     /// Why the rest of the read goes by REST.
     pub left_bulk: Option<String>,
     has_bulk_failed: bool,
@@ -170,9 +174,22 @@ impl Reader<'_> {
         let volume = self.slice().volume;
         let rows = volume.and_then(Volume::estimate);
         let is_large = volume == Some(Volume::Huge) || rows > Some(MOST_ROWS_BY_REST);
-        if kind == Some(JobFailed) && is_large && self.narrow().await? {
-            // Halves are seldom equal, and the larger one is still worth a try.
-            learned.learn(|it| it.job_rows = rows.map(|rows| rows / 4 * 3).or(it.job_rows));
+        // Halves are seldom equal, and the larger one is still worth a try.
+        let job_rows = rows.map(|rows| rows / 4 * 3);
+        let jobs = self
+            .read
+            .rows_left()
+            .zip(job_rows)
+            .map(|(left, most)| left / most.max(1));
+        let is_affordable =
+            jobs.is_none_or(|jobs| jobs < 2 || jobs * CALLS_A_JOB <= self.most_calls());
+        if kind == Some(JobFailed) && is_large && is_affordable && self.narrow().await? {
+            // One failed job of a few changes must not cut up next week's reads of the whole table.
+            let is_repeated = self.setbacks.job_rows.is_some();
+            if is_repeated || self.read.span.from.is_none() {
+                learned.learn(|it| it.job_rows = job_rows.or(it.job_rows));
+            }
+            self.setbacks.job_rows = job_rows.or(self.setbacks.job_rows);
             return Ok(());
         }
         self.setbacks.failed_jobs += 1;
@@ -198,8 +215,28 @@ impl Reader<'_> {
         let of_slice = slice.volume.and_then(Volume::estimate);
         let of_slice = of_slice.map(|rows| rows.saturating_sub(slice.received));
         let calls = self.read.rows_left().max(of_slice)?.div_ceil(page_rows);
-        let most = self.fetcher.shared.bulk.calls_for_a_way_round();
-        (calls > most.max(2 * CALLS_A_JOB)).then_some(calls)
+        (calls > self.most_calls()).then_some(calls)
+    }
+
+    fn most_calls(&self) -> u64 {
+        let share = self.fetcher.shared.bulk.calls_for_a_way_round();
+        share.max(2 * CALLS_A_JOB)
+    }
+
+    /// Before each further query of an object that gives only `limit` rows to one. Where they cannot
+    /// be counted, the calls so far are weighed instead.
+    pub(super) fn ensure_limit_is_affordable(&mut self, limit: u64) -> Result<()> {
+        self.setbacks.limited_queries += 1;
+        let made = Some(self.setbacks.limited_queries).filter(|made| *made > self.most_calls());
+        match self.unaffordable_calls(limit).or(made) {
+            Some(calls) if self.fetcher.api != Api::Rest => Err(Error::needs_operator(
+                format!(
+                    "the org gives only {limit} rows to a query, so reading them takes at least {calls} API calls"
+                ),
+                "give the user \"View All Data\", or allow that with `api = \"rest\"` for this object",
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn ensure_rest_is_affordable(&self, page_rows: u64) -> Result<()> {

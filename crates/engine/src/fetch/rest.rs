@@ -101,11 +101,13 @@ impl Reader<'_> {
                 self.mark().await?;
             }
             let Some(next) = next else {
-                let is_cut = limit.is_some_and(|limit| so_far.max(total.unwrap_or(0)) >= limit);
-                return Ok(match is_cut && so_far > 0 {
-                    true => End::QueryAgain,
-                    false => End::SliceDone,
-                });
+                let is_cut = |limit: &u64| so_far > 0 && so_far.max(total.unwrap_or(0)) >= *limit;
+                return match limit.filter(is_cut) {
+                    Some(limit) => self
+                        .ensure_limit_is_affordable(limit)
+                        .map(|()| End::QueryAgain),
+                    None => Ok(End::SliceDone),
+                };
             };
             let left = total.map(|total| total.saturating_sub(count));
             if let Some(left) = left.filter(|_| is_first_page && count > 0)

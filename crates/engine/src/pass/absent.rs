@@ -65,19 +65,18 @@ impl Steps<'_> {
     }
 
     fn is_mass_delete(&self, absent: u64, rows: u64) -> bool {
-        let owed = &self.writer.checkpoint.owed;
+        let (owed, guard) = (&self.writer.checkpoint.owed, &self.writer.checkpoint.guard);
         // A row can stop matching `where` with no stamp, as it does when time passes.
         let is_unlogged =
             self.plan.trusts_log && !owed.log_gap && self.fetcher.source.scope.filter.is_none();
-        let is_many = match is_unlogged {
-            true => absent >= MANY_UNLOGGED,
-            false => absent >= MANY || (absent == rows && rows >= MANY_OF_ALL),
+        // What befalls the log later does not explain rows that were absent before.
+        let is_many = match is_unlogged || guard.is_some() {
+            true => absent >= MANY_UNLOGGED && absent * 100 >= rows * MASS_DELETE_PERCENT,
+            false if absent == rows => rows >= MANY_OF_ALL,
+            false => absent >= MANY && absent * 100 > rows * MASS_DELETE_PERCENT,
         };
-        is_many && absent * 100 > rows * MASS_DELETE_PERCENT && !self.is_mass_delete_allowed()
-    }
-
-    fn is_mass_delete_allowed(&self) -> bool {
-        self.pass.request.allow_mass_delete || self.writer.checkpoint.owed.mass_delete
+        let is_explained = owed.mass_delete && guard.is_none();
+        is_many && !is_explained && !self.pass.request.allow_mass_delete
     }
 
     /// While the guard holds, Ids are compared again only daily, or once something has changed.
@@ -86,12 +85,11 @@ impl Steps<'_> {
             return Ok(());
         };
         let (source, sample) = (&self.fetcher.source, &guard.sample);
-        let mut has_changed = self.is_mass_delete_allowed()
+        let mut has_changed = self.pass.request.allow_mass_delete
             || self.pass.request.repair.is_some()
             || source.absent != Absent::Guard
             || guard.at > self.plan.began()
             || has_elapsed(DAY, guard.at, self.plan.began())
-            || (self.plan.is_compared_by_rest() && !source.looks_up_ids())
             || self.writer.live_among(sample).await?.len() < sample.len();
         if !has_changed && source.looks_up_ids() {
             let keys = source.whole.keys();

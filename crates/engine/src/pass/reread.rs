@@ -88,7 +88,11 @@ impl Steps<'_> {
             Ok(true)
         })?;
         let by_id = count / rest_page_rows(&source.whole).min(IDS_A_QUERY as u64);
-        if by_id <= CALLS_A_JOB + 2 || !source.pages_by_id() || source.learned.get().no_bulk {
+        if by_id <= CALLS_A_JOB + 2
+            || !self.fetcher.has_calls_for(2 * CALLS_A_JOB)
+            || !source.pages_by_id()
+            || source.learned.get().no_bulk
+        {
             return Ok(None);
         }
         let counting = self.fetcher.size_up(&span);
@@ -106,7 +110,8 @@ impl Steps<'_> {
             by_pages
         };
         Ok(calls
-            .filter(|calls| *calls < by_id)
+            // Unlike a lookup, it keeps nothing if the budget stops it.
+            .filter(|calls| *calls < by_id && self.fetcher.has_calls_for(2 * calls))
             .map(|_| Read::new(span, Some(volume))))
     }
 
@@ -129,9 +134,8 @@ impl Steps<'_> {
         }
         .await;
         self.fetcher.abandon(&reading.read).await;
-        stored?;
         *ids = std::mem::take(ids).without(came)?.0;
-        Ok(())
+        stored
     }
 
     /// For an object that gives no row by its Id.

@@ -13,7 +13,7 @@ use super::reread::Doubt;
 use super::saves::Saves;
 use super::upkeep::Upkeep;
 use crate::compare::IDS_A_SEARCH;
-use crate::fetch::{Fetcher, Piece, Purpose, Read, Reading, Volume};
+use crate::fetch::{Fetcher, Piece, Purpose, Read, Reading, Span, Volume};
 use crate::id_set::IdSet;
 use crate::ledger::Place;
 use crate::overlap::{MASS_UPDATE_ROWS, Stamps};
@@ -22,7 +22,7 @@ use crate::schema::{Shape, Values};
 use crate::selection::Target;
 use crate::watermark::CLOCK_SLACK;
 use crate::write::{Trust, Writer, all_rows};
-use crate::{Activity, Error, Event, Result, Rows};
+use crate::{Activity, Error, Event, Outcome, Result, Rows};
 
 /// A table that does not change gets a commit this often, so that its own checkpoint is never far
 /// behind the one in its note.
@@ -66,8 +66,10 @@ impl Steps<'_> {
         }
         let checkpoint = &mut self.writer.checkpoint;
         if !plan.is_put_off {
-            (checkpoint.changes, checkpoint.complete_to) = (plan.watermark, Some(plan.began()));
+            checkpoint.changes = plan.watermark;
         }
+        let so_far = checkpoint.complete_to.filter(|_| plan.is_put_off);
+        checkpoint.complete_to = so_far.max(Some(checkpoint.changes.began));
         let is_commit_due = plan.began() - checkpoint.committed_at >= IDLE_COMMIT;
         if is_commit_due || self.writer.table().stored().is_none() {
             return self.writer.commit().await;
@@ -87,7 +89,16 @@ impl Steps<'_> {
                     let stamps = plan.is_first_pass.then_some(&mut stamps);
                     self.finish_read(None, stamps).await?
                 }
-                Step::Overlap(read) => self.list_overlap(read, matching.as_mut()).await?,
+                Step::Overlap(read) => {
+                    let listed = self.list_overlap(read, matching.as_mut()).await;
+                    if listed
+                        .as_ref()
+                        .is_err_and(|error| error.outcome() == Outcome::Stopped)
+                    {
+                        self.save_as_changes(read);
+                    }
+                    listed?
+                }
                 Step::Changes(read) => {
                     // After this wait no save shares a stamp with the rows of a mass update, so the
                     // next pass need not read them whole.
@@ -138,6 +149,20 @@ impl Steps<'_> {
             }
         }
         self.keep_up().await
+    }
+
+    /// A listing cannot be resumed, so one that outlasts a run's calls would block every run. A read
+    /// of the same rows and all later ones can be.
+    fn save_as_changes(&mut self, listing: &Read) {
+        let span = Span {
+            until: self.plan.source.scope.end,
+            ..listing.span.clone()
+        };
+        let checkpoint = &mut self.writer.checkpoint;
+        (checkpoint.read, checkpoint.changes) = (Some(Read::new(span, None)), self.plan.watermark);
+        if self.plan.lists_all {
+            checkpoint.overlap.listed_at = self.plan.began();
+        }
     }
 
     /// `matching` gets the Id of every row that is listed.

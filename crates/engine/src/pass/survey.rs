@@ -4,10 +4,13 @@
 //! known before rows are counted. And getUpdated leaves out a deleted row, so the delete log must be
 //! read after it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use downpour_salesforce::{
-    self as salesforce, Client, DeleteLog, DeleteWindow, Describe, ErrorKind, Questions, UpdateLog,
+    self as salesforce, Client, DeleteLog, DeleteWindow, Describe, ErrorKind, Questions,
+    READS_A_CALL, UpdateLog,
 };
 use futures::future::join_all;
 
@@ -20,7 +23,7 @@ use crate::forget::Forgotten;
 use crate::plan::{COUNT_LIMIT, Draft, Facts, LogAnswer, News, Plan, Probe};
 use crate::selection::{Presence, Target};
 use crate::watermark::{Covered, OrgTime, delete_window};
-use crate::{Error, Result};
+use crate::{Absent, Error, Result};
 
 /// An object, and what is known of it so far.
 struct Subject {
@@ -151,7 +154,7 @@ async fn first_round(client: &Client, subjects: &mut [&mut Subject], began: OrgT
         ..Questions::default()
     };
     let answers = client.ask(&questions).await;
-    logs.hand_out(subjects, answers.deleted);
+    logs.hand_out(client, subjects, answers.deleted).await;
     let mut listings = answers.updated.into_iter();
     for subject in subjects {
         match update_window(subject) {
@@ -178,7 +181,7 @@ async fn second_round(client: &Client, subjects: &mut [&mut Subject], now: OrgTi
         ..Questions::default()
     };
     let answers = client.ask(&questions).await;
-    logs.hand_out(subjects, answers.deleted);
+    logs.hand_out(client, subjects, answers.deleted).await;
     permissions.take(answers.queries);
     let (mut counts, mut taking) = (answers.counts.into_iter(), Vec::new());
     for subject in subjects {
@@ -272,7 +275,22 @@ impl Logs {
         Self { windows, claims }
     }
 
-    fn hand_out(self, subjects: &mut [&mut Subject], logs: Vec<salesforce::Result<DeleteLog>>) {
+    async fn hand_out(
+        self,
+        client: &Client,
+        subjects: &mut [&mut Subject],
+        mut logs: Vec<salesforce::Result<DeleteLog>>,
+    ) {
+        let keepers = subjects.iter().zip(&self.claims);
+        let keepers = keepers.filter(|(subject, _)| subject.draft.source.absent == Absent::Keep);
+        for at in BTreeSet::from_iter(keepers.filter_map(|(_, claim)| *claim)) {
+            if logs[at]
+                .as_ref()
+                .is_err_and(|error| error.kind() == ErrorKind::TooManyIds)
+            {
+                logs[at] = read_in_parts(client, &self.windows[at]).await;
+            }
+        }
         let answer = |(window, log)| Arc::new(LogAnswer { window, log });
         let answers: Vec<_> = self.windows.into_iter().zip(logs).map(answer).collect();
         for (subject, claim) in subjects.iter_mut().zip(self.claims) {
@@ -281,6 +299,31 @@ impl Logs {
             }
         }
     }
+}
+
+/// For an object that keeps absent rows: only the log can tell its deletes from ageing.
+async fn read_in_parts(client: &Client, window: &DeleteWindow) -> salesforce::Result<DeleteLog> {
+    // The org wants whole minutes, and more than one.
+    let minutes = (window.end - window.start).num_minutes() / READS_A_CALL as i64 + 2;
+    let step = TimeDelta::minutes(minutes);
+    let starts = std::iter::successors(Some(window.start), |start| Some(*start + step));
+    let part = |start: OrgTime| DeleteWindow {
+        start: start.min(window.end - TimeDelta::minutes(2)),
+        end: (start + step).min(window.end),
+        ..window.clone()
+    };
+    let parts: Vec<_> = starts
+        .take_while(|start| *start < window.end)
+        .map(part)
+        .collect();
+    let mut logs = client.deleted_each(&parts).await.into_iter();
+    let mut whole = logs.next().expect("no window is empty")?;
+    for log in logs {
+        whole.deleted.extend(log?.deleted);
+    }
+    // Each part's mark stops at its own end.
+    whole.latest_covered = None;
+    Ok(whole)
 }
 
 fn covered(answer: &LogAnswer) -> Covered {

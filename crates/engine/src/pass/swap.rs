@@ -138,6 +138,9 @@ impl ObjectPass {
         if is_undecided {
             checkpoint.owed.reconcile = true;
             checkpoint.owed.log_gap = old.owed.log_gap;
+            checkpoint.guard = old
+                .guard
+                .filter(|_| checkpoint.shape.scope == old.shape.scope);
             checkpoint.owed.repair |= old.owed.repair;
             checkpoint.owed.backfill.extend(unfilled);
             checkpoint.owed.mass_delete =

@@ -34,7 +34,7 @@ impl Steps<'_> {
         let synced_at = self.writer.checkpoint.synced_at;
         let mut listing = so_far.unwrap_or_default();
         // A table that is read whole in every pass has nothing to mend: that is how it gets its changes.
-        self.writer.mended = (sweep.audits && !self.plan.reads_all).then(Mended::default);
+        self.writer.mended = (sweep.audits && !sweep.is_full_read).then(Mended::default);
         let compared = self
             .compare_all(fetcher, &mut sweep, &mut listing, trust)
             .await;
@@ -86,7 +86,7 @@ impl Steps<'_> {
                 }
             }
         }
-        if self.plan.reads_all && fetcher.source.learned.get().by_parent.is_some() {
+        if sweep.is_full_read && fetcher.source.learned.get().by_parent.is_some() {
             self.writer.checkpoint.calls_by_parent = fetcher.calls() - calls_before;
         }
         // It has been held against the org's count, which later changes must not reopen.
@@ -119,6 +119,9 @@ impl Steps<'_> {
         let checkpoint = &mut self.writer.checkpoint;
         if !sweep.is_periodic {
             checkpoint.owed = Owed::default();
+        }
+        if sweep.is_full_read {
+            checkpoint.complete_to = checkpoint.complete_to.max(Some(sweep.began));
         }
         if sweep.refreshes {
             checkpoint.refreshed_at = sweep.began;

@@ -6,9 +6,9 @@ use chrono::TimeDelta;
 use downpour_salesforce::{DeleteLog, DeleteWindow, Deletion, ErrorKind};
 
 use super::{Plan, Step};
-use crate::Result;
 use crate::error::is_outage;
 use crate::schema::logs_every_delete;
+use crate::{Absent, Result};
 
 /// The documented reach of the log. The org may answer for longer, but without the older entries.
 const LOG_REACH: TimeDelta = TimeDelta::days(15);
@@ -61,8 +61,14 @@ impl Plan {
         if let Some(gap) = gap {
             let owed = &mut self.checkpoint.owed;
             (owed.reconcile, owed.log_gap) = (true, true);
+            let loss = match self.source.absent {
+                Absent::Keep => {
+                    "; a row that is gone for good cannot be told from one that has aged out, and stays"
+                }
+                _ => "",
+            };
             self.notices.push(format!(
-                "the org's delete log {gap}, so Ids are compared instead"
+                "the org's delete log {gap}, so Ids are compared instead{loss}"
             ));
         }
         Ok(())

@@ -158,7 +158,7 @@ impl Draft {
         plan.is_trusted = !plan.checkpoint.owed.repair && !was_owed.repair;
         plan.checkpoint.owed.reconcile |= facts.repair.is_some();
         plan.checkpoint.owed.repair |= facts.repair == Some(Depth::Values);
-        plan.put_off_if_costly(was_owed == Owed::default());
+        plan.put_off_if_costly();
         if plan.checkpoint.read.is_some() {
             plan.steps.push(Step::Finish);
         }
@@ -205,17 +205,19 @@ impl Plan {
         is_costly(&self.source, &self.settings, &self.checkpoint, rows)
     }
 
-    fn put_off_if_costly(&mut self, was_settled: bool) {
+    fn put_off_if_costly(&mut self) {
         if !self.is_costly(self.stored_rows) {
             return;
         }
         let checkpoint = &self.checkpoint;
-        self.is_put_off = was_settled
-            && checkpoint.owed == Owed::default()
-            && checkpoint.read.is_none()
-            && checkpoint
-                .complete_to
-                .is_some_and(|last| !self.is_due(self.settings.refresh, last));
+        // To begin another read after one that took several runs would never end.
+        let is_under_way = checkpoint.read.is_some()
+            || checkpoint
+                .sweep
+                .as_ref()
+                .is_some_and(|(sweep, _)| sweep.is_full_read);
+        let is_due = |last| self.is_due(self.settings.refresh, last);
+        self.is_put_off = is_under_way || !checkpoint.complete_to.is_none_or(is_due);
         self.reads_all &= !self.is_put_off;
         self.notices.push(
             "it is large and its changes cannot be asked for, so it is read whole once in each `refresh`"
@@ -317,7 +319,7 @@ impl Plan {
         is_routine && sweep.is_of_whole_table() && self.is_compared_by_rest()
     }
 
-    pub fn is_compared_by_rest(&self) -> bool {
+    fn is_compared_by_rest(&self) -> bool {
         let (source, volume) = (&self.source, Volume::About(self.stored_rows));
         matches!(self.settings.api, Api::Auto | Api::Rest)
             && Route::choose(Api::Auto, volume, source, &source.whole.keys()) == Route::Rest

@@ -45,6 +45,9 @@ pub(crate) struct Sweep {
     /// Only a schedule asks for it, so the table is complete without it.
     #[serde(default)]
     pub is_periodic: bool,
+    /// It stands in for a read of changes.
+    #[serde(default)]
+    pub is_full_read: bool,
     /// For people.
     pub reasons: String,
 }
@@ -107,6 +110,7 @@ impl Plan {
             refreshes: is_refresh_due || mends_all,
             writes_formulas: is_refresh_due || mends_all || !owed.backfill.is_empty(),
             drops_flagged: replaces,
+            is_full_read: self.reads_all,
             audits: mends_all || (is_whole && is_refresh_due),
             is_periodic: !self.reads_all && *owed == Owed::default(),
             reasons: reasons.join(" and "),
@@ -131,6 +135,7 @@ impl Plan {
             refreshes: false,
             writes_formulas: true,
             drops_flagged: false,
+            is_full_read: false,
             audits: true,
             learns: self.is_trusted,
             is_periodic: true,

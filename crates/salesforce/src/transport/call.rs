@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::budget::{Meter, Purse};
 use super::permits::Permit;
 use super::refusal::classify;
-use super::retry::{Cause, Fault, Retries, Setback};
+use super::retry::{Cause, Fault, LONGEST_WAIT, Retries, Setback};
 use super::wire::Answer;
 use super::{Purpose, Request, Transport};
 use crate::auth::Token;
@@ -197,7 +197,7 @@ impl<'a> Call<'a> {
     /// A server error that outlasts the retries is an outage only if nothing else is answered.
     async fn retry(&mut self, fault: Fault) -> Result<()> {
         let may_be_stuck = fault.cause == Cause::Failing
-            && fault.retry_after.is_none()
+            && fault.retry_after.is_none_or(|wait| wait <= LONGEST_WAIT)
             && !matches!(
                 self.purpose,
                 Purpose::Versions | Purpose::Limits | Purpose::Abort

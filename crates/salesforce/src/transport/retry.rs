@@ -6,7 +6,7 @@ use super::wire::Wire;
 use crate::{Error, ErrorKind, Result};
 
 /// Past this, stopping and running again later serves the user better than waiting.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// Why one attempt failed.
 pub(crate) enum Setback {

@@ -242,7 +242,7 @@ async fn absences_under_either_threshold_are_simply_deleted() {
     let unlogged = || thing().not_replicateable();
     for (object, rows, hidden) in [
         (thing(), 20, 9),
-        (thing(), 100, 20),
+        (thing(), 100, 19),
         (unlogged(), 1_500, 1_000),
         (unlogged(), 5_100, 1_020),
     ] {

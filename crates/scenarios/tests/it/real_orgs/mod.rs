@@ -11,6 +11,7 @@ mod messy;
 mod refusals;
 mod restrictions;
 mod silent_changes;
+mod small_runs;
 mod totals;
 mod vanishing;
 
