@@ -1,4 +1,4 @@
-//! What passes cost, by the org's own count.
+//! What passes cost, by the org's own count. `scripts/bench calls` gathers the figures.
 
 use super::*;
 
@@ -36,7 +36,7 @@ async fn an_idle_pass_over_50_objects_costs_8_calls() {
 
     let cost = cost_after(&world, minutes(5)).await;
 
-    assert!(cost.api_calls <= 8, "{cost:?}");
+    figure("Idle pass over 50 objects", cost.api_calls as f64, 8.0);
 }
 
 #[cfg(feature = "recorded")]
@@ -45,16 +45,14 @@ async fn a_real_orgs_list_costs_160_calls_when_idle_and_600_with_upkeep_and_audi
     let world = super::messy::of_the_recorded_list();
     world.try_sync().await;
 
-    let mut calls = Vec::new();
-    for wait in [minutes(30), A_DAY, days(6)] {
+    for (work, wait, target) in [
+        ("Idle `sync` of the recorded list", minutes(30), 160.0),
+        ("The same with the daily upkeep due", A_DAY, 600.0),
+        ("The same with the audit due too", days(6), 600.0),
+    ] {
         pass_after(&world, wait).await;
-        calls.push(world.org.stats().api_calls);
+        figure(work, world.org.stats().api_calls as f64, target);
     }
-
-    assert!(
-        calls[0] <= 160 && calls[1] <= 600 && calls[2] <= 600,
-        "idle, after a day and after a week: {calls:?}"
-    );
 }
 
 async fn assert_mass_update_is_downloaded_once(rows: usize) {
@@ -70,7 +68,8 @@ async fn assert_mass_update_is_downloaded_once(rows: usize) {
         downloaded += rows_served_with(&world, "Price__c");
     }
 
-    assert!(downloaded * 10 <= rows * 12, "{downloaded} rows for {rows}");
+    let work = format!("A mass update of {rows} rows, in downloads of its rows");
+    figure(&work, downloaded as f64 / rows as f64, 1.2);
     world.assert_exact(THING).await;
 }
 
@@ -95,6 +94,6 @@ async fn sixty_thousand_rows_that_come_into_view_cost_about_a_first_load() {
     let cost = cost_after(&world, A_DAY).await;
 
     // A first load takes about 10 calls, and the comparison that finds the rows as many.
-    assert!(cost.api_calls <= 20, "{cost:?}");
+    figure("60,000 rows come into view", cost.api_calls as f64, 20.0);
     world.assert_exact(THING).await;
 }
