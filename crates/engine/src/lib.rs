@@ -49,7 +49,7 @@ pub use ledger::LastRun;
 pub use listing::{Entry, Listing, RuleCount, Selected};
 pub use report::{
     Activity, Cost, Counts, Event, Forecast, ObjectForecast, ObjectReport, Observer, Outcome,
-    Problem, StepForecast, SyncReport,
+    Problem, StepForecast, SyncReport, plain_text_notice,
 };
 pub use round::{Round, Standing};
 pub use rules::{Rule, RuleError, Rules};

@@ -157,7 +157,7 @@ impl Settings {
     fn object_entry(&self, object: &ObjectSummary) -> Entry {
         let name = object.name.as_str();
         let (status, comment) = if !self.selects(name) {
-            (Selected::Excluded, why_excluded(&self.rules, name))
+            (Selected::Excluded, why_excluded(&self.rules, name, None))
         } else if !object.queryable {
             (
                 Selected::Unsupported,
@@ -191,7 +191,10 @@ impl Settings {
             .map(|(choice, field)| {
                 let name = field.name.as_str();
                 let (status, comment) = match choice {
-                    Choice::Excluded => (Selected::Excluded, why_excluded(rules, name)),
+                    Choice::Excluded => (
+                        Selected::Excluded,
+                        why_excluded(rules, name, field.compound_field_name.as_deref()),
+                    ),
                     Choice::Compound => (
                         Selected::Unsupported,
                         "a compound field: its parts are columns".into(),
@@ -245,9 +248,9 @@ fn counts<'a, I: Iterator<Item = &'a str>>(rules: &Rules, names: impl Fn() -> I)
     rules.written().map(count).collect()
 }
 
-fn why_excluded(rules: &Rules, name: &str) -> String {
-    match rules.written().rfind(|(_, rule)| rule.matches(name)) {
-        Some((text, _)) => format!("excluded by the rule `{text}`"),
+fn why_excluded(rules: &Rules, name: &str, compound: Option<&str>) -> String {
+    match rules.exclusion_of(name, compound) {
+        Some(text) => format!("excluded by the rule `{text}`"),
         None => "no rule includes it".into(),
     }
 }

@@ -183,6 +183,16 @@ pub struct ObjectForecast {
     pub cost: Option<Cost>,
     /// What the org leaves out for this user, a sentence each.
     pub blind_spots: Vec<String>,
+    /// The fields that are hashed or left out so far, and would be stored in plain text.
+    pub becomes_plain: Vec<String>,
+}
+
+/// Names the fields that are no longer hashed or left out. `None` if there are none.
+pub fn plain_text_notice(fields: &[String]) -> Option<String> {
+    let fields = fields.join("`, `");
+    (!fields.is_empty()).then(|| {
+        format!("the settings store `{fields}` in plain text, no longer hashed or left out")
+    })
 }
 
 /// The API calls that it takes to follow one object. Objects share calls, so these are fractions.

@@ -1,23 +1,68 @@
 //! Ordered include and exclude masks over names.
 
+use serde::{Deserialize, Serialize};
+
+use crate::schema::compound_of;
+
 /// Rules apply top to bottom and the last match wins. Case is ignored, as Salesforce ignores it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Rules(Vec<Rule>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rules {
+    own: Vec<Rule>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    held: Option<Held>,
+}
+
+/// The defaults' rules, whose verdicts of one kind stand until an own rule names the field.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Held {
+    rules: Vec<Rule>,
+    /// The kind of verdict that stands.
+    excludes: bool,
+}
 
 impl Rules {
     /// A list that starts with an exclusion excludes from everything.
     pub fn new(rules: impl IntoIterator<Item = Rule>) -> Self {
-        let mut rules: Vec<Rule> = rules.into_iter().collect();
-        if rules.first().is_some_and(|first| first.excludes) {
-            let everything = Rule {
-                text: None,
-                excludes: false,
-                mask: vec![Token::AnyRun],
-                plain: None,
-            };
-            rules.insert(0, everything);
+        let mut own: Vec<Rule> = rules.into_iter().collect();
+        if own.first().is_some_and(|first| first.excludes) {
+            own.insert(0, Rule::everything());
         }
-        Self(rules)
+        Self { own, held: None }
+    }
+
+    /// An object's `fields`, under which what `defaults` exclude stays out unless it is named.
+    pub fn keeping_exclusions_of(mut self, defaults: &Self) -> Self {
+        if !defaults.own.iter().any(|rule| rule.excludes) {
+            return self;
+        }
+        if self.own.is_empty() {
+            self.own.push(Rule::everything());
+        }
+        self.holding(defaults, true)
+    }
+
+    /// An object's `hash`, under which what `defaults` include stays in unless it is named.
+    pub fn keeping_inclusions_of(mut self, defaults: &Self) -> Self {
+        if defaults.is_empty() {
+            return self;
+        }
+        // `["!Email"]` takes one name from the defaults; it does not ask for all the others.
+        let is_held = |name: &str| defaults.includes_either(name, compound_of(name).as_deref());
+        if let [implied, first, ..] = &self.own[..]
+            && implied.text.is_none()
+            && first.plain.as_deref().is_some_and(is_held)
+        {
+            self.own.remove(0);
+        }
+        self.holding(defaults, false)
+    }
+
+    fn holding(self, defaults: &Self, excludes: bool) -> Self {
+        let rules = defaults.own.clone();
+        Self {
+            held: Some(Held { rules, excludes }),
+            ..self
+        }
     }
 
     pub fn parse<'a>(rules: impl IntoIterator<Item = &'a str>) -> Result<Self, RuleError> {
@@ -31,39 +76,66 @@ impl Rules {
 
     /// A rule matches if it matches `name` or `alias`.
     pub(crate) fn includes_either(&self, name: &str, alias: Option<&str>) -> bool {
-        let is_match =
-            |rule: &&Rule| rule.matches(name) || alias.is_some_and(|alias| rule.matches(alias));
-        self.0
-            .iter()
-            .rfind(is_match)
+        self.deciding(name, alias)
             .is_some_and(|rule| !rule.excludes)
     }
 
+    /// The rule that excludes a name, as written. `None` too for a name that no rule matches.
+    pub(crate) fn exclusion_of(&self, name: &str, alias: Option<&str>) -> Option<&str> {
+        let rule = self.deciding(name, alias).filter(|rule| rule.excludes)?;
+        rule.text.as_deref()
+    }
+
+    fn deciding(&self, name: &str, alias: Option<&str>) -> Option<&Rule> {
+        let is_match =
+            |rule: &&Rule| rule.matches(name) || alias.is_some_and(|alias| rule.matches(alias));
+        let is_lifted = |held: &Rule| {
+            // A compound's name lifts only a rule that covers the whole compound.
+            let alias = alias.filter(|alias| held.matches(alias));
+            let is_named = |own: &Rule| own.names(name) || alias.is_some_and(|it| own.names(it));
+            let mut opposite = self.own.iter().filter(|own| own.excludes != held.excludes);
+            opposite.any(is_named)
+        };
+        let held = self.held.as_ref().and_then(|held| {
+            let rule = held.rules.iter().rfind(is_match)?;
+            (rule.excludes == held.excludes && !is_lifted(rule)).then_some(rule)
+        });
+        held.or_else(|| self.own.iter().rfind(is_match))
+    }
+
     /// The rules that the user wrote, each with its text.
-    pub(crate) fn written(&self) -> impl DoubleEndedIterator<Item = (&str, &Rule)> {
-        self.0
-            .iter()
+    pub(crate) fn written(&self) -> impl Iterator<Item = (&str, &Rule)> {
+        self.in_force()
             .filter_map(|rule| Some((rule.text.as_deref()?, rule)))
+    }
+
+    fn in_force(&self) -> impl Iterator<Item = &Rule> {
+        let held = self.held.iter().flat_map(|held| {
+            let rules = held.rules.iter();
+            rules.filter(|rule| rule.excludes == held.excludes && !self.own.contains(rule))
+        });
+        held.chain(&self.own)
     }
 
     /// The names that rules include without a wildcard.
     pub fn plain_names(&self) -> impl Iterator<Item = &str> {
-        let including = self.0.iter().filter(|rule| !rule.excludes);
+        let including = self.in_force().filter(|rule| !rule.excludes);
         including.filter_map(|rule| rule.plain.as_deref())
     }
 
     /// The names that rules exclude without a wildcard.
     pub fn plain_exclusions(&self) -> impl Iterator<Item = &str> {
-        let excluding = self.0.iter().filter(|rule| rule.excludes);
+        let excluding = self.in_force().filter(|rule| rule.excludes);
         excluding.filter_map(|rule| rule.plain.as_deref())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.own.is_empty() && self.held.is_none()
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Rule {
     /// `None` for the `*` that a leading exclusion implies.
     text: Option<String>,
@@ -71,6 +143,27 @@ pub struct Rule {
     mask: Vec<Token>,
     /// The name as typed, when the mask has no wildcard.
     plain: Option<String>,
+}
+
+/// By meaning, not by spelling.
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        (self.excludes, &self.mask) == (other.excludes, &other.mask)
+    }
+}
+
+impl From<Rule> for String {
+    fn from(rule: Rule) -> Self {
+        rule.text.unwrap_or_else(|| "*".into())
+    }
+}
+
+impl TryFrom<String> for Rule {
+    type Error = RuleError;
+
+    fn try_from(text: String) -> Result<Self, RuleError> {
+        Self::parse(&text)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +182,19 @@ pub enum RuleError {
 }
 
 impl Rule {
+    fn everything() -> Self {
+        Self {
+            text: None,
+            excludes: false,
+            mask: vec![Token::AnyRun],
+            plain: None,
+        }
+    }
+
+    fn names(&self, name: &str) -> bool {
+        self.plain.is_some() && self.matches(name)
+    }
+
     pub(crate) fn matches(&self, name: &str) -> bool {
         matches(
             &self.mask,

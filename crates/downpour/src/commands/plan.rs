@@ -1,7 +1,7 @@
 //! `plan`: what `sync` would do, and what it would cost.
 
 use console::Alignment::{Left, Right};
-use downpour_engine::{Forecast, ObjectForecast, Outcome};
+use downpour_engine::{Forecast, ObjectForecast, Outcome, plain_text_notice};
 use serde::Serialize;
 
 use super::day::DayOfRun;
@@ -47,6 +47,9 @@ fn summary(report: &Report, room: Option<u64>) -> String {
     let mut remarks = Remarks::default();
     for object in &forecast.objects {
         remarks.problem(&object.object, object.outcome, object.problem.as_ref());
+        if let Some(notice) = plain_text_notice(&object.becomes_plain) {
+            remarks.note(&object.object, &notice);
+        }
     }
     let mut summary = format!(
         "{}{}\nA sync would read about {} with about {} ({} shared by all objects) and {}.\n",

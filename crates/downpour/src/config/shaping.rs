@@ -11,15 +11,19 @@ use crate::failure::Result;
 
 /// All but `hash_key`, which is fetched later.
 pub fn read(shaping: &mut Shaping, section: &Section) -> Result<()> {
+    // What the defaults conceal must not come out as a side effect of an object's own list.
+    let (excluded, hashed) = (shaping.fields.clone(), shaping.hash.clone());
     section.set("fields", &mut shaping.fields, |entry| {
-        entry.rules_or_one(r#"["*", "!Description"]"#)
+        let own = entry.rules_or_one(r#"["*", "!Description"]"#)?;
+        Ok(own.keeping_exclusions_of(&excluded))
     })?;
     section.set("trim", &mut shaping.trim, |entry| {
         entry.items().iter().map(trim).collect()
     })?;
     section.read("types", |entry| types(&mut shaping.types, entry))?;
     section.set("hash", &mut shaping.hash, |entry| {
-        entry.rules_or_one(r#"["Email", "*Phone"]"#)
+        let own = entry.rules_or_one(r#"["Email", "*Phone"]"#)?;
+        Ok(own.keeping_inclusions_of(&hashed))
     })?;
     section.set("columns", &mut shaping.columns, |entry| {
         entry.items().iter().map(column).collect()

@@ -20,6 +20,7 @@ mod options;
 mod postgres;
 #[cfg(all(unix, feature = "servers"))]
 mod postgres_kills;
+mod privacy;
 #[cfg(unix)]
 mod service;
 mod shards;

@@ -110,6 +110,10 @@ impl Prepared {
             blind_spots: plan
                 .map(|plan| plan.blind_spots.clone())
                 .unwrap_or_default(),
+            becomes_plain: plan
+                .zip(self.tables.as_ref())
+                .map(|(plan, tables)| tables.revealed_by(&plan.checkpoint.shape))
+                .unwrap_or_default(),
             steps,
         }
     }

@@ -142,6 +142,8 @@ impl ObjectPass {
         pass.engine.unless_cancelled(async {}).await?;
         self.notices
             .extend(plan.notices.iter().chain(&plan.blind_spots).cloned());
+        let revealed = tables.revealed_by(&plan.checkpoint.shape);
+        self.notices.extend(crate::plain_text_notice(&revealed));
         pass.derive(
             &self.target,
             &mut tables.main,

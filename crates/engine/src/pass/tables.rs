@@ -147,6 +147,12 @@ impl Tables {
         }
     }
 
+    /// The fields that have been hashed or left out so far, and are plain under `shape`.
+    pub fn revealed_by(&self, shape: &Shape) -> Vec<String> {
+        let saved = self.main.committed();
+        saved.map_or_else(Vec::new, |saved| shape.revealed_since(&saved.shape))
+    }
+
     /// Opens the twin as it is, to see what a reload has left to do.
     pub async fn peek_twin(&mut self, target: &Target) -> Result<()> {
         self.twin = Some(

@@ -141,7 +141,7 @@ fn refuse_treating(name: &str, natural: ColumnType, settings: &ObjectSettings) -
         .types
         .iter()
         .any(|(named, ty)| is_it(named) && ty.arrow() != natural.arrow());
-    if is_retyped || shaping.hash.plain_names().any(is_it) {
+    if is_retyped || (shaping.hash.plain_names().any(is_it) && shaping.hash.includes(name)) {
         return Err(Error::config(
             format!("`{name}` must be stored as it is, so it cannot be in `types` or `hash`"),
             "take it out, and add a column with the value that you want under `columns`",

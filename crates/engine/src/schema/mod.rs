@@ -2,6 +2,7 @@
 
 mod absence;
 mod choice;
+mod compound;
 mod drift;
 mod names;
 mod shape;
@@ -11,6 +12,7 @@ mod unstamped;
 
 pub(crate) use absence::logs_every_delete;
 pub(crate) use choice::{Choice, choose};
+pub(crate) use compound::compound_of;
 pub(crate) use drift::{Evolution, evolve};
 pub(crate) use names::{Unmatched, unmatched};
 pub(crate) use shape::{Shape, StoredField};

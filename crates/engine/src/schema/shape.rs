@@ -161,6 +161,18 @@ impl Shape {
             .collect()
     }
 
+    /// The fields that `old` hashed or left out, and that this shape stores in plain text.
+    pub fn revealed_since(&self, old: &Self) -> Vec<String> {
+        let is_revealed = |new: &&StoredField| match old.field(&new.column.name) {
+            Some(old) => old.treatment.hash.is_some(),
+            None => old.left_out.iter().any(|name| new.is_named(name)),
+        };
+        let live = self.fields.iter().filter(|field| field.origin.is_some());
+        let plain = live.filter(|field| field.treatment.hash.is_none());
+        let revealed = plain.filter(is_revealed);
+        revealed.map(|field| field.column.name.clone()).collect()
+    }
+
     /// Whether a field that was read has since gone or changed type.
     pub fn has_drifted(&self, describe: &Describe) -> bool {
         let mut origins = self

@@ -67,7 +67,7 @@ export function openReview() {
     body: [
       review.error && failure(review.error),
       !review.error && (review.value
-        ? [diff(review.value.changes), objects(review.value), cost(review.value.forecast, steps)]
+        ? [revealed(review.value.forecast), diff(review.value.changes), objects(review.value), cost(review.value.forecast, steps)]
         : loading("Checking the changes against the org…")),
     ],
     actions: [
@@ -76,6 +76,11 @@ export function openReview() {
         isSaving ? "Saving…" : "Save"),
     ],
   }));
+}
+
+function revealed(forecast) {
+  const names = (forecast?.objects ?? []).flatMap((it) => it.becomes_plain.map((field) => `${it.object}.${field}`));
+  return names.length > 0 && notice("warn", "These fields will be stored in plain text", `No longer hashed or left out: ${names.join(", ")}.`);
 }
 
 function diff(changes) {

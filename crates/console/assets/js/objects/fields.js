@@ -1,7 +1,7 @@
 // An object's fields. A tick is an edit to its `fields` rules.
 
 import { draft, isSame } from "../draft/draft.js";
-import { asList, hasMask, ticked } from "../draft/rules.js";
+import { asList, excludes, hasMask, matches, ticked } from "../draft/rules.js";
 import { objectPath, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
@@ -42,10 +42,17 @@ export function fieldsSection(name) {
     else draft.set(name, "fields", isLike(draft.wanted.defaults.fields) ? undefined : orAll(rules));
   }
 
+  /** What the defaults exclude comes back only by its own name. */
+  function lifting(rules, field) {
+    const last = asList(draft.wanted.defaults.fields).findLast((rule) => matches(rule, field));
+    return last && excludes(last) && !rules.includes(field) ? [...rules, field] : rules;
+  }
+
   function tick(entries, isWanted) {
     let rules = orAll(rulesIn(draft.wanted));
     for (const entry of entries.filter((it) => isFree(it) && isCopied(it) !== isWanted)) {
       rules = ticked(rules, entry.field, isWanted, orAll(rulesIn(draft.saved)), true);
+      if (isWanted) rules = lifting(rules, entry.field);
       pending.set(entry.field, isWanted);
     }
     change(rules.length ? rules : ["Id"]);
@@ -53,15 +60,17 @@ export function fieldsSection(name) {
 
   function tickAll(shown, isWanted) {
     if (shown.length < listing.value.entries.length) return tick(shown, isWanted);
-    for (const entry of shown.filter(isFree)) pending.set(entry.field, isWanted);
-    change([isWanted ? "*" : "Id"]);
+    const free = shown.filter(isFree).map((entry) => entry.field);
+    for (const field of free) pending.set(field, isWanted);
+    change(isWanted ? free.reduce(lifting, ["*"]) : ["Id"]);
   }
 
   /** The same fields, said the other way. */
   function follow(isFollowing) {
     const { entries } = listing.value;
     const leftOut = entries.filter((it) => isFree(it) && !isCopied(it)).map((it) => `!${it.field}`);
-    change(isFollowing ? ["*", ...leftOut] : entries.filter(isCopied).map((it) => it.field));
+    const copied = entries.filter(isCopied).map((it) => it.field);
+    change(isFollowing ? copied.reduce(lifting, ["*", ...leftOut]) : copied);
   }
 
   const columns = [

@@ -7,7 +7,7 @@ mod report_file;
 
 use std::path::Path;
 
-use downpour_engine::{Forecast, Outcome, Problem};
+use downpour_engine::{Forecast, Outcome, Problem, plain_text_notice};
 use downpour_salesforce::Client;
 use serde::Serialize;
 
@@ -130,6 +130,7 @@ impl Report {
             .ok();
         if let Some(forecast) = &forecast {
             self.objects(job, engine, forecast, objects).await;
+            self.privacy(forecast);
         }
         self.permissions(client).await;
         self.licence(client).await;
@@ -175,6 +176,19 @@ impl Report {
             hint: hint.map(str::to_owned),
             exit: Exit::Success,
         });
+    }
+
+    fn privacy(&mut self, forecast: &Forecast) {
+        for object in &forecast.objects {
+            let mut warn = |said: &str, hint| {
+                let message = format!("{}: {said}", object.object);
+                self.grade("privacy", Grade::Warning, message, Some(hint));
+            };
+            if let Some(notice) = plain_text_notice(&object.becomes_plain) {
+                let hint = "if that is not meant, correct `hash` or `fields` before the next sync";
+                warn(&notice, hint);
+            }
+        }
     }
 
     async fn allowance(
