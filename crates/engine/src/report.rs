@@ -185,6 +185,8 @@ pub struct ObjectForecast {
     pub blind_spots: Vec<String>,
     /// The fields that are hashed or left out so far, and would be stored in plain text.
     pub becomes_plain: Vec<String>,
+    /// Plain columns that repeat a hashed or excluded value, a sentence each.
+    pub give_aways: Vec<String>,
 }
 
 /// Names the fields that are no longer hashed or left out. `None` if there are none.

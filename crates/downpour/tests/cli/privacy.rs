@@ -1,6 +1,6 @@
 //! What the config hashes or excludes stays so, and no one is surprised when it does not.
 
-use downpour_simulator::{Field, FieldType, Object, Org, values};
+use downpour_simulator::{Field, FieldType, Formula, Object, Org, values};
 use serde_json::{Value, json};
 
 use crate::world::{World, entry};
@@ -74,4 +74,40 @@ fn check_plan_and_the_summary_name_a_field_that_becomes_plain() {
         }
         assert!(!world.run("plan").exits(0).mentions("plain text"));
     }
+}
+
+#[test]
+fn check_names_the_columns_that_give_a_concealed_value_away() {
+    let formula =
+        |name, text| Field::formula(name, FieldType::String, Formula::constant(text, "x"));
+    let contact = ["Name", "LastName", "Email"].map(Field::text);
+    let contact = Object::new("Contact").fields(contact).fields([
+        formula("Lower__c", "LOWER(email)"),
+        formula("Short__c", "LEFT(Lower__c, 3)"),
+        formula("Label__c", r#"/* Email */ "an \" Email" & Name"#),
+    ]);
+    let case = Object::new("Case").fields([
+        Field::lookup("Caller__c", "Contact"),
+        Field::text("ContactEmail"),
+        formula("Who__c", "Caller__r.LastName"),
+    ]);
+    let world = World::of(Org::builder().object(contact).object(case));
+    world.configure("[objects.Contact]\nhash_key = 'k'\nhash = 'LastName'\nfields = '!Email'");
+
+    let report = world.run("check --json").exits(0).json();
+
+    let checks = report["checks"].as_array().unwrap().iter();
+    let warnings = checks.filter(|check| check["name"] == "privacy");
+    let said = warnings.map(|check| check["message"].as_str().unwrap());
+    assert_eq!(
+        Vec::from_iter(said.map(|it| it.replace("gives away the hashed or excluded", "<"))),
+        [
+            "Case: `ContactEmail` < `Contact.Email`",
+            "Case: `Who__c` < `Contact.LastName`",
+            "Contact: `Name` < `Contact.LastName`",
+            "Contact: `Lower__c` < `Contact.Email`",
+            "Contact: `Short__c` < `Contact.Email`",
+            "Contact: `Label__c` < `Contact.LastName`",
+        ]
+    );
 }

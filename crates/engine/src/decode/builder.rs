@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
 use downpour_salesforce::RecordId;
 
 use super::{ColumnBuilder, Misfit, Projection, Reject, Rows, time};
+use crate::schema::{ByField, FIELD};
 use crate::{Error, Result};
 
 /// What objects give as the Id of every row when their rows have none.
@@ -135,6 +138,31 @@ impl RowsBuilder {
         }
     }
 
+    /// Treats the values of a field history, and their rejects, as the field that each row names.
+    fn follow_parent(&mut self, columns: &mut [ArrayRef]) {
+        for (at, field) in self.projection.fields.iter().enumerate() {
+            let Some(by_field) = &field.treatment.by_field else {
+                continue;
+            };
+            let names = self
+                .projection
+                .position(FIELD)
+                .map(|at| columns[at].clone());
+            let names = names.as_ref().and_then(|names| names.as_string_opt());
+            let key = field.parent_key.as_ref();
+            columns[at] = by_field.carry(&ByField::default(), &columns[at], names, key);
+            self.rejects.retain_mut(|reject| {
+                if reject.field != field.column.name {
+                    return true;
+                }
+                let row = self.ids.iter().position(|id| *id == reject.id);
+                let name = names.zip(row).map(|(names, row)| names.value(row));
+                let treated = by_field.apply(name, std::mem::take(&mut reject.value), key);
+                treated.map(|value| reject.value = value).is_some()
+            });
+        }
+    }
+
     /// Takes the rows so far.
     pub fn take(&mut self) -> Rows {
         let projection = self.projection.clone();
@@ -147,8 +175,9 @@ impl RowsBuilder {
             full.iter().map(ColumnBuilder::text_bytes).collect(),
         ));
         let mut columns = Vec::with_capacity(full.len());
-        for (at, (field, builder)) in projection.fields.iter().zip(full).enumerate() {
-            let parsed = builder.finish();
+        let mut parsed: Vec<ArrayRef> = full.into_iter().map(ColumnBuilder::finish).collect();
+        self.follow_parent(&mut parsed);
+        for (at, (field, parsed)) in projection.fields.iter().zip(parsed).enumerate() {
             let (column, misfits) = field.treatment.finish(parsed, projection.hash_key.as_ref());
             for (row, value, reason) in misfits {
                 self.reject(self.ids[row], at, value, reason);

@@ -7,7 +7,7 @@ use downpour_destination::{Column, ColumnType, ID_COLUMN, arrow_schema};
 use downpour_salesforce::{Describe, FieldName};
 
 use super::{HashKey, Treatment};
-use crate::schema::{IS_ARCHIVED, IS_DELETED, Shape, Source};
+use crate::schema::{FIELD, IS_ARCHIVED, IS_DELETED, Shape, Source};
 use crate::{ObjectSettings, Result};
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub(crate) struct SourceField {
     /// The column's type if the user had chosen none.
     pub natural: ColumnType,
     pub treatment: Treatment,
+    /// For `treatment.by_field`.
+    pub parent_key: Option<HashKey>,
     /// The field's type varies by row, as in a history's `OldValue`.
     pub untyped: bool,
     pub changes: Changes,
@@ -110,11 +112,21 @@ impl Projection {
 
     /// The fields that say which version of which row a record is, and those that `keep` accepts.
     pub(crate) fn narrow(&self, mut keep: impl FnMut(&SourceField) -> bool) -> Arc<Self> {
-        let kept = self
-            .fields
-            .iter()
-            .filter(|field| field.role != Role::Value || keep(field));
-        Self::new(kept.cloned().collect(), self.hash_key.clone())
+        let fields = || self.fields.iter();
+        let kept: Vec<bool> = fields()
+            .map(|it| it.role != Role::Value || keep(it))
+            .collect();
+        // The values of a field history cannot be treated without the name of their field.
+        let needs_field = fields()
+            .zip(&kept)
+            .any(|(it, kept)| *kept && it.treatment.by_field.is_some());
+        let kept = fields()
+            .zip(kept)
+            .filter(|(it, kept)| *kept || (needs_field && it.name.as_str() == FIELD));
+        Self::new(
+            kept.map(|(it, _)| it.clone()).collect(),
+            self.hash_key.clone(),
+        )
     }
 
     pub(crate) fn keys(&self) -> Arc<Self> {

@@ -11,12 +11,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{Misfit, convert, value_text};
 use crate::Side;
+use crate::schema::ByField;
 
 /// In this order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Treatment {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trim: Option<Side>,
+    /// For the values of a field history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by_field: Option<Box<ByField>>,
     #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
     pub ty: Option<ColumnType>,
     /// The [`fingerprint`](HashKey::fingerprint) of the key.
@@ -29,6 +33,24 @@ impl Treatment {
         *self == Self::default()
     }
 
+    /// Some or all values are hashed or left out.
+    pub fn conceals(&self) -> bool {
+        self.hash.is_some() || self.by_field.is_some()
+    }
+
+    /// Whether values that were stored under `old` may be plain where they no longer should be.
+    pub fn conceals_more_than(&self, old: &Self) -> bool {
+        (self.hash.is_some() && old.hash.is_none())
+            || (self.by_field.is_some() && !self.has_by_field_of(old))
+    }
+
+    pub fn has_by_field_of(&self, other: &Self) -> bool {
+        match (&self.by_field, &other.by_field) {
+            (Some(own), Some(other)) => own.treats_like(other),
+            (own, other) => own == other,
+        }
+    }
+
     /// The type of the values before they are hashed.
     pub fn plain_type(&self, natural: ColumnType) -> ColumnType {
         self.ty.unwrap_or(natural)
@@ -39,7 +61,7 @@ impl Treatment {
     pub fn parsed_type(&self, natural: ColumnType) -> ColumnType {
         use ColumnType::*;
         let is_number = |ty| matches!(ty, Int | Long | Decimal { .. } | Double);
-        match self.ty {
+        match self.ty.filter(|_| self.by_field.is_none()) {
             Some(chosen) if natural == Text || (is_number(natural) && is_number(chosen)) => chosen,
             _ => natural,
         }

@@ -5,8 +5,9 @@ use futures::future::join_all;
 use super::{Pass, Prepared, Tables};
 use crate::fetch::{Prefetch, Volume, try_each};
 use crate::plan::Plan;
+use crate::schema::give_aways;
 use crate::selection::Target;
-use crate::{Activity, Error, Forecast, ObjectForecast, Outcome, Result, StepForecast};
+use crate::{Activity, Error, Forecast, ObjectForecast, Outcome, Result, Settings, StepForecast};
 
 impl Pass {
     pub async fn forecast(&self, targets: Vec<Target>) -> Result<Forecast> {
@@ -22,7 +23,10 @@ impl Pass {
             .await?;
         let small_calls =
             Prefetch::calls_for(prepared.iter().map(Prepared::small_queries).collect());
-        let objects: Vec<_> = prepared.into_iter().map(Prepared::forecast).collect();
+        let objects: Vec<_> = prepared
+            .into_iter()
+            .map(|object| object.forecast(&engine.settings))
+            .collect();
         let steps = || objects.iter().flat_map(|object| &object.steps);
         let bulk_jobs = steps().map(|step| step.bulk_jobs).sum();
         // The first job of a pass asks for the org's limits.
@@ -81,7 +85,7 @@ impl Prepared {
         self.tables.as_ref().is_some_and(Tables::is_stored)
     }
 
-    fn forecast(self) -> ObjectForecast {
+    fn forecast(self, settings: &Settings) -> ObjectForecast {
         let plan = self.plan.as_ref().ok();
         let mut steps = plan.map(Plan::forecast).unwrap_or_default();
         if plan.is_some()
@@ -113,6 +117,9 @@ impl Prepared {
             becomes_plain: plan
                 .zip(self.tables.as_ref())
                 .map(|(plan, tables)| tables.revealed_by(&plan.checkpoint.shape))
+                .unwrap_or_default(),
+            give_aways: plan
+                .map(|plan| give_aways(&plan.describe, &plan.checkpoint.shape, settings))
                 .unwrap_or_default(),
             steps,
         }

@@ -2,6 +2,7 @@
 
 mod absent;
 mod derive;
+mod describe;
 mod forecast;
 mod met;
 mod object;

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use crate::checkpoint::{Checkpoint, Reload};
 use crate::derived::Kind;
 use crate::ledger::{Ledger, Place};
-use crate::schema::{Evolution, Shape, Shaper, Values, evolve};
+use crate::schema::{Evolution, Shape, Shaper, StoredField, Values, evolve};
 use crate::selection::Target;
 use crate::write::{ErrorTable, all_rows};
 use crate::{Drift, Engine, Error, Mode, ObjectSettings, OnAdded, OnDropped, Result, Split};
@@ -129,19 +129,12 @@ impl Tables {
             ),
             (old, _) => {
                 let mut evolution = Evolution::none(Shape::of(describe, settings)?);
-                let was_plain = |name: &String| {
-                    old.and_then(|(old, _)| old.shape.field(name))
-                        .is_some_and(|old| old.treatment.hash.is_none())
+                let was_plainer = |new: &&StoredField| {
+                    old.and_then(|(old, _)| old.shape.field(&new.column.name))
+                        .is_some_and(|old| new.treatment.conceals_more_than(&old.treatment))
                 };
-                let hashed = evolution
-                    .shape
-                    .fields
-                    .iter()
-                    .filter(|field| field.treatment.hash.is_some());
-                evolution.concealed = hashed
-                    .map(|field| field.column.name.clone())
-                    .filter(was_plain)
-                    .collect();
+                let concealed = evolution.shape.fields.iter().filter(was_plainer);
+                evolution.concealed = concealed.map(|field| field.column.name.clone()).collect();
                 Ok(evolution)
             }
         }

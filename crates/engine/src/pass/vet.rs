@@ -50,16 +50,9 @@ impl Pass {
             .await;
         self.keep_orgs_apart(&mut opened);
 
-        let names: Vec<_> = opened
-            .iter()
-            .filter(|object| object.plan.is_ok())
-            .map(|object| object.target.object.clone())
-            .collect();
-        let mut describes = self
-            .engine
-            .unless_cancelled(client.describe_each(&names))
-            .await?
-            .into_iter();
+        let usable = opened.iter_mut().filter(|object| object.plan.is_ok());
+        let describing = self.describe(client, usable.map(|object| &mut object.target).collect());
+        let mut describes = self.engine.unless_cancelled(describing).await?.into_iter();
         let mut vet = |(), target: &Target, tables: &Tables| {
             self.vet(target, tables, describes.next().expect("one each")?, asked)
         };

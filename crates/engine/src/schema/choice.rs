@@ -3,6 +3,7 @@
 use downpour_destination::{Column, ColumnType, ID_COLUMN};
 use downpour_salesforce::{Describe, Field, FieldKind};
 
+use super::field_history::{ByField, FIELD, VALUES};
 use super::shape::{Origin, StoredField};
 use super::{IS_ARCHIVED, IS_DELETED};
 use crate::decode::{HashKey, Treatment};
@@ -39,6 +40,11 @@ pub(crate) enum Choice {
 pub(crate) fn choose(describe: &Describe, settings: &ObjectSettings) -> Result<Vec<Choice>> {
     let cursor = cursor(describe, settings, |_| true)?;
     let fingerprint = fingerprint(settings)?;
+    let is_sorted_by_field = |name: &str| {
+        is_wanted(name, None, settings) && matches!(by_field(name, settings), Ok(Some(_)))
+    };
+    // Stored values cannot follow a later change of the parent's settings without it.
+    let needs_field = VALUES.into_iter().any(is_sorted_by_field);
     let choose = |field: &Field| {
         let Some(natural) = column_type(field) else {
             return Ok(Choice::Compound);
@@ -49,11 +55,14 @@ pub(crate) fn choose(describe: &Describe, settings: &ObjectSettings) -> Result<V
                 .field(compound)
                 .is_some_and(|compound| column_type(compound).is_none())
         });
-        let steers = name == ID_COLUMN || cursor.iter().any(|cursor| cursor.name == field.name);
+        let steers = name == ID_COLUMN
+            || (name == FIELD && needs_field)
+            || cursor.iter().any(|cursor| cursor.name == field.name);
         if !steers && !is_wanted(name, part_of, settings) {
             return Ok(Choice::Excluded);
         }
         let mut treatment = treatment(field, part_of, settings, &fingerprint);
+        treatment.by_field = by_field(name, settings)?;
         if natural == ColumnType::Binary && (!settings.shaping.base64 || treatment.hash.is_some()) {
             if settings.shaping.base64 {
                 refuse_treating(name, natural, settings)?;
@@ -107,6 +116,15 @@ pub(super) fn fingerprint(settings: &ObjectSettings) -> Result<Option<String>> {
     }
 }
 
+/// `None` for all but the values of a field history.
+pub(super) fn by_field(name: &str, settings: &ObjectSettings) -> Result<Option<Box<ByField>>> {
+    let shaping = &settings.shaping;
+    match shaping.parent.as_ref().filter(|_| VALUES.contains(&name)) {
+        Some(parent) => Ok(ByField::of(parent, shaping.hash.includes(name))?.map(Box::new)),
+        None => Ok(None),
+    }
+}
+
 fn treatment(
     field: &Field,
     part_of: Option<&str>,
@@ -126,6 +144,7 @@ fn treatment(
         .find(|(typed, _)| typed.eq_ignore_ascii_case(name));
     Treatment {
         trim: trim.filter(|_| is_plain_text).map(|trim| trim.side),
+        by_field: None,
         ty: ty.map(|(_, ty)| *ty),
         hash: fingerprint
             .clone()
@@ -164,7 +183,7 @@ fn origin(
             _ => field.length,
         },
         scale: field.scale,
-        is_computed: field.has_formula
+        is_computed: field.formula.is_some()
             || matches!(name, "LastViewedDate" | "LastReferencedDate")
             || (name == "Status" && DATED_STATUS.contains(&describe.name.as_str())),
     }
@@ -221,7 +240,7 @@ pub(super) fn cursor<'a>(
 
 /// `None` for compounds.
 pub(super) fn column_type(field: &Field) -> Option<ColumnType> {
-    type_of_kind(&field.kind, field.has_formula)
+    type_of_kind(&field.kind, field.formula.is_some())
 }
 
 pub(super) fn type_of_kind(kind: &FieldKind, has_formula: bool) -> Option<ColumnType> {

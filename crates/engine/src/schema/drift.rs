@@ -4,9 +4,9 @@ use arrow_schema::{DataType, Schema};
 use downpour_destination::{Column, ColumnType};
 use downpour_salesforce::Describe;
 
-use super::choice::{fingerprint, is_wanted};
+use super::choice::{by_field, fingerprint, is_wanted};
 use super::shape::StoredField;
-use super::{DELETED_COLUMN, SYNCED_AT_COLUMN, Shape};
+use super::{ByField, DELETED_COLUMN, FIELD, SYNCED_AT_COLUMN, Shape};
 use crate::decode::Treatment;
 use crate::{Deletes, Error, ObjectSettings, OnAdded, OnDropped, OnRetyped, Result};
 
@@ -72,7 +72,7 @@ pub(crate) fn evolve(
     }
     let mut evolution = drift.evolution;
     for name in &saved.awaited {
-        let is_plain = |field: &StoredField| field.is_named(name) && field.treatment.hash.is_none();
+        let is_plain = |field: &StoredField| field.is_named(name) && !field.treatment.conceals();
         if !fields.iter().any(is_plain) {
             evolution.rewrite = true;
             evolution.concealed.push(name.clone());
@@ -147,9 +147,36 @@ impl FieldDrift<'_> {
         }
     }
 
+    /// Takes on what the parent of a field history conceals. The stored values are enough for
+    /// that, except where some were concealed before.
+    fn follow_parent(
+        &mut self,
+        mut field: StoredField,
+        mut new: Option<Box<ByField>>,
+    ) -> StoredField {
+        let was = field.treatment.clone();
+        if let Some((new, old)) = new.as_mut().zip(was.by_field.as_ref()) {
+            new.remember(old);
+        }
+        field.treatment.by_field = new;
+        if field.treatment.conceals_more_than(&was) {
+            self.evolution.concealed.push(field.column.name.clone());
+        }
+        if !field.treatment.has_by_field_of(&was) {
+            self.evolution.rewrite = true;
+            let has_lost_some = was.by_field.is_some() || self.saved.field(FIELD).is_none();
+            if has_lost_some && field.origin.is_some() {
+                self.refill(&field);
+            }
+        }
+        field
+    }
+
     fn kept(&mut self, old: &StoredField, mut new: StoredField) -> Result<StoredField> {
         // A name that changes only in case must not break the users' queries.
         new.column.name.clone_from(&old.column.name);
+        let old = &self.follow_parent(old.clone(), new.treatment.by_field.take());
+        new.treatment.by_field.clone_from(&old.treatment.by_field);
         let name = &new.column.name;
         let is_converted = old.column.ty.arrow() != new.column.ty.arrow();
         let is_treated_anew = old.treatment != new.treatment;
@@ -204,6 +231,7 @@ impl FieldDrift<'_> {
             _ if is_news => self.notice(format!("{change}; its column keeps its last values")),
             _ => {}
         }
+        let mut old = self.follow_parent(old, by_field(&name, self.settings)?);
         let hash = fingerprint(self.settings)?.filter(|_| is_hashed);
         if old.treatment.hash != hash {
             match old.treatment.hash {

@@ -36,9 +36,15 @@ pub(crate) fn unmatched(
         describe.field(name).is_some() || saved.is_some_and(was_known)
     };
     let inherited = names(defaults);
+    // A field history is reason enough for the defaults to name a field of its parent.
+    let parent = settings.shaping.parent.as_ref();
+    let parent = parent.and_then(|parent| parent.describe.as_ref());
+    let is_parents = |named: &(_, &str)| {
+        inherited.contains(named) && parent.is_some_and(|it| it.field(named.1).is_some())
+    };
     let unknown = names(settings)
         .into_iter()
-        .filter(|(_, name)| !is_known(name));
+        .filter(|named| !is_known(named.1) && !is_parents(named));
     let unknown = unknown.map(|(key, name)| Unmatched {
         is_inherited: inherited.contains(&(key, name)),
         name: name.into(),

@@ -7,7 +7,7 @@ use downpour_salesforce::Describe;
 use serde::{Deserialize, Serialize};
 
 use super::choice::{cursor, type_of_kind};
-use super::{Choice, DELETED_COLUMN, SYNCED_AT_COLUMN, choose};
+use super::{ByField, Choice, DELETED_COLUMN, SYNCED_AT_COLUMN, choose};
 use crate::decode::Treatment;
 use crate::{AddedColumn, Deletes, Error, ObjectSettings, Result, Scope};
 
@@ -152,25 +152,29 @@ impl Shape {
         let kept = shaping.fields.plain_exclusions().filter(is_kept);
         let kept =
             kept.map(|name| format!("`{name}` is a key or cursor field, so it is not excluded"));
-        let is_idle = !shaping.hash.is_empty()
-            && self
-                .fields
-                .iter()
-                .all(|field| field.treatment.hash.is_none());
+        let is_idle =
+            !shaping.hash.is_empty() && self.fields.iter().all(|field| !field.treatment.conceals());
         kept.chain(is_idle.then(|| "`hash` matches none of its fields".into()))
             .collect()
     }
 
     /// The fields that `old` hashed or left out, and that this shape stores in plain text.
     pub fn revealed_since(&self, old: &Self) -> Vec<String> {
-        let is_revealed = |new: &&StoredField| match old.field(&new.column.name) {
-            Some(old) => old.treatment.hash.is_some(),
-            None => old.left_out.iter().any(|name| new.is_named(name)),
-        };
+        let (mut names, no_rules) = (Vec::new(), ByField::default());
         let live = self.fields.iter().filter(|field| field.origin.is_some());
-        let plain = live.filter(|field| field.treatment.hash.is_none());
-        let revealed = plain.filter(is_revealed);
-        revealed.map(|field| field.column.name.clone()).collect()
+        for new in live.filter(|field| field.treatment.hash.is_none()) {
+            let (name, was) = (&new.column.name, old.field(&new.column.name));
+            match was.map(|was| &was.treatment) {
+                Some(was) if was.hash.is_none() => {
+                    let now = new.treatment.by_field.as_deref().unwrap_or(&no_rules);
+                    let fields = was.by_field.iter().flat_map(|was| was.revealed_by(now));
+                    names.extend(fields.map(|field| format!("{name} of {field}")));
+                }
+                None if !old.left_out.iter().any(|name| new.is_named(name)) => {}
+                _ => names.push(name.clone()),
+            }
+        }
+        names
     }
 
     /// Whether a field that was read has since gone or changed type.

@@ -14,8 +14,8 @@ use downpour_salesforce::RecordId;
 use foldhash::HashMap;
 
 use super::shape::StoredField;
-use super::{DELETED_COLUMN, SYNCED_AT_COLUMN, Shape};
-use crate::decode::{HashKey, convert, latest_stamp};
+use super::{DELETED_COLUMN, FIELD, Parent, SYNCED_AT_COLUMN, Shape};
+use crate::decode::{HashKey, Treatment, convert, latest_stamp};
 use crate::{Error, Misfit, ObjectSettings, Reject, Result};
 
 /// Named columns of equal length: some or all of a table's.
@@ -119,6 +119,7 @@ pub(crate) struct Shaper {
     pub columns: Vec<Column>,
     programs: Vec<Computed>,
     hash_key: Option<HashKey>,
+    parent_key: Option<HashKey>,
 }
 
 struct Computed {
@@ -166,6 +167,7 @@ impl Shaper {
         Ok(Self {
             shape: shape.clone(),
             hash_key: settings.shaping.hash_key.as_ref().map(HashKey::new),
+            parent_key: Parent::hash_key(settings),
             columns,
             programs,
         })
@@ -212,7 +214,8 @@ impl Shaper {
             let name = &field.column.name;
             let was_added = from.added.iter().any(|added| added.name == *name);
             if let Some(column) = stored.0.get(name).filter(|_| !was_added) {
-                let (column, misfits) = self.carry_column(column, from.field(name), field);
+                let column = self.follow_parent(column, stored, from, field);
+                let (column, misfits) = self.carry_column(&column, from.field(name), field);
                 let key = self.hash_key.as_ref();
                 let misfits = misfits
                     .into_iter()
@@ -232,6 +235,30 @@ impl Shaper {
             }
         }
         (values, rejects)
+    }
+
+    /// Brings the values of a field history into line with what its parent conceals.
+    fn follow_parent(
+        &self,
+        column: &ArrayRef,
+        stored: &Values,
+        from: &Shape,
+        new: &StoredField,
+    ) -> ArrayRef {
+        let untreated = Treatment::default();
+        let was = from.field(&new.column.name);
+        let was = was.map_or(&untreated, |old| &old.treatment);
+        if new.treatment.has_by_field_of(was) {
+            return column.clone();
+        }
+        let is_plain = from.field(FIELD).is_some_and(|it| !it.treatment.conceals());
+        let fields = stored.0.get(FIELD).filter(|_| is_plain);
+        new.treatment.by_field.clone().unwrap_or_default().carry(
+            &was.by_field.clone().unwrap_or_default(),
+            column,
+            fields.and_then(|fields| fields.as_string_opt()),
+            self.parent_key.as_ref(),
+        )
     }
 
     fn carry_column(

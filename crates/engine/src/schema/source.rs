@@ -11,7 +11,7 @@ use downpour_salesforce::{
 
 use super::choice::{column_type, is_flag, usual_cursors};
 use super::shape::StoredField;
-use super::{IS_ARCHIVED, Shape, absence, unstamped};
+use super::{IS_ARCHIVED, Parent, Shape, absence, unstamped};
 use crate::decode::{Changes, HashKey, Role, SourceField};
 use crate::fetch::{ByParent, Learned, parent_link};
 use crate::forget::{Forgotten, is_subject};
@@ -75,6 +75,7 @@ impl Source {
         } = known;
         let stamp_shows_edits = shape.cursor.iter().any(|name| name == "SystemModstamp")
             || (is_insert_only(describe) && settings.reading.cursor.is_empty());
+        let parent_key = Parent::hash_key(settings);
         let source_field = |field: &Field| {
             let stored = shape
                 .field(field.name.as_str())
@@ -101,6 +102,7 @@ impl Source {
                 treatment: stored
                     .map(|stored| stored.treatment.clone())
                     .unwrap_or_default(),
+                parent_key: parent_key.clone(),
                 untyped: field.kind == FieldKind::AnyType,
                 changes: stored.map_or(Changes::WithStamp, |stored| {
                     let is_unstamped = !stamp_shows_edits || caught.contains(&column.name);

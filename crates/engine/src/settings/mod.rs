@@ -43,6 +43,13 @@ impl Settings {
         self.own(object).unwrap_or(&self.defaults)
     }
 
+    /// Whether the object, or the one whose field history it is, has other settings in `other`.
+    pub fn differ_for(&self, other: &Self, object: &str) -> bool {
+        let parent = crate::schema::parent_name(object);
+        self.of(object) != other.of(object)
+            || parent.is_some_and(|parent| self.of(&parent).shaping != other.of(&parent).shaping)
+    }
+
     pub fn selects(&self, object: &str) -> bool {
         self.own(object).is_some() || self.rules.includes(object)
     }

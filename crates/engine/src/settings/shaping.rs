@@ -1,10 +1,13 @@
 //! Which columns a table has, and what is done to their values.
 
+use std::sync::Arc;
+
 use downpour_destination::ColumnType;
 use downpour_salesforce::Secret;
 use serde::{Deserialize, Serialize};
 
 use crate::Rules;
+use crate::schema::Parent;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shaping {
@@ -22,6 +25,14 @@ pub struct Shaping {
     pub base64: bool,
     /// In bytes.
     pub base64_max: u64,
+    /// Of a field history. A pass fills it in, from the settings of the other object.
+    pub parent: Option<Arc<Parent>>,
+}
+
+impl Shaping {
+    pub(crate) fn may_conceal(&self) -> bool {
+        !self.fields.is_empty() || !self.hash.is_empty()
+    }
 }
 
 impl Default for Shaping {
@@ -35,6 +46,7 @@ impl Default for Shaping {
             columns: Vec::new(),
             base64: false,
             base64_max: 7_000_000,
+            parent: None,
         }
     }
 }

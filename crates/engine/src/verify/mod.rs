@@ -26,20 +26,17 @@ impl Engine {
         depth: Depth,
         repair: bool,
     ) -> Result<VerifyReport> {
-        let (pass, targets) = Pass::begin(self, objects, Request::default()).await?;
+        let (pass, mut targets) = Pass::begin(self, objects, Request::default()).await?;
         let client = &pass.engine.client;
         let queryable = targets
-            .iter()
+            .iter_mut()
             .filter(|target| matches!(target.presence, Presence::Queryable { .. }));
-        let names: Vec<_> = queryable.map(|target| target.object.clone()).collect();
-        let mut describes = self
-            .unless_cancelled(client.describe_each(&names))
-            .await?
-            .into_iter();
+        let describing = pass.describe(client, queryable.collect());
+        let mut describes = self.unless_cancelled(describing).await?.into_iter();
         let described = |target: Target| {
             let describe = target
                 .ensure_queryable()
-                .and_then(|()| Ok(describes.next().expect("one each")?));
+                .and_then(|()| describes.next().expect("one each"));
             (target, describe)
         };
         let objects: Vec<_> = targets.into_iter().map(described).collect();

@@ -121,7 +121,7 @@ impl ErrorTable {
         let hashed = shape
             .fields
             .iter()
-            .filter(|field| field.treatment.hash.is_some());
+            .filter(|field| field.treatment.conceals());
         let hashed = hashed.map(|field| &field.column.name);
         let concealed: Vec<String> = hashed.chain(&shape.left_out).cloned().collect();
         match concealed.is_empty() {

@@ -2,7 +2,6 @@
 
 use chrono::{DateTime, Utc};
 use http::header::DATE;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use super::or_default;
@@ -93,8 +92,8 @@ pub struct Field {
     /// A formula or a roll-up summary.
     #[serde(default, deserialize_with = "or_default")]
     pub calculated: bool,
-    #[serde(default, rename = "calculatedFormula", deserialize_with = "is_present")]
-    pub has_formula: bool,
+    #[serde(default, rename = "calculatedFormula")]
+    pub formula: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub filterable: bool,
     #[serde(default, deserialize_with = "or_default")]
@@ -128,10 +127,6 @@ fn yes() -> bool {
 
 fn unless_false<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     Option::<bool>::deserialize(deserializer).map(|value| value != Some(false))
-}
-
-fn is_present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    Option::<IgnoredAny>::deserialize(deserializer).map(|value| value.is_some())
 }
 
 macro_rules! field_kinds {

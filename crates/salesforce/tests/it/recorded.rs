@@ -98,7 +98,7 @@ fn assert_describes(describe: &Describe, raw: &Value) {
             ]
             .map(|key| raw[key] == true)
         );
-        assert_eq!(field.has_formula, raw["calculatedFormula"].is_string());
+        assert_eq!(field.formula.as_deref(), raw["calculatedFormula"].as_str());
         assert_eq!(
             field.soap_type,
             raw["soapType"].as_str().unwrap_or_default()

@@ -9,6 +9,7 @@ mod crashes;
 mod deletes;
 mod drift;
 mod erasure;
+mod field_history;
 mod forget;
 mod loading;
 mod modes;

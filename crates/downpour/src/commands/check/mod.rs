@@ -188,6 +188,9 @@ impl Report {
                 let hint = "if that is not meant, correct `hash` or `fields` before the next sync";
                 warn(&notice, hint);
             }
+            for sentence in &object.give_aways {
+                warn(sentence, "hash or exclude that column too");
+            }
         }
     }
 

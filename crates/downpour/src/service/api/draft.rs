@@ -66,7 +66,7 @@ pub async fn review(State(api): Shared, draft: Draft) -> Answer<Json<Review>> {
         match [was.status, is.status].map(|status| status == Selected::Included) {
             [false, true] => added.push(is.object),
             [true, false] => removed.push(is.object),
-            [true, true] if old.of(&is.object) != new.of(&is.object) => changed.push(is.object),
+            [true, true] if old.differ_for(new, &is.object) => changed.push(is.object),
             _ => {}
         }
     }

@@ -1,0 +1,71 @@
+//! The describes of a pass's objects, and of those that they are the field history of.
+
+use std::sync::Arc;
+
+use downpour_salesforce::{Client, Describe, ErrorKind, ObjectName};
+use itertools::Itertools;
+
+use super::Pass;
+use crate::Result;
+use crate::schema::{Parent, is_field_history, parent_name};
+use crate::selection::Target;
+
+type Answer = downpour_salesforce::Result<Describe>;
+
+impl Pass {
+    /// One for each target, in order. The settings of a field history get its parent.
+    pub(crate) async fn describe(
+        &self,
+        client: &Client,
+        targets: Vec<&mut Target>,
+    ) -> Vec<Result<Describe>> {
+        let parents = targets.iter().filter_map(|it| self.concealing_parent(it));
+        let listed = parents.filter(|parent| {
+            let mut objects = self.catalog.objects.iter();
+            objects.any(|object| object.name == *parent)
+        });
+        let own = targets.iter().map(|target| target.object.clone());
+        let names: Vec<ObjectName> = own.chain(listed).unique_by(ToString::to_string).collect();
+        let mut describes = client.describe_each(&names).await;
+        let parent_of = |target: &&mut Target| {
+            let name = self.concealing_parent(target)?;
+            let describe = names
+                .iter()
+                .position(|it| *it == name)
+                .map(|at| describes[at].clone());
+            Some((name, describe))
+        };
+        let parents: Vec<_> = targets.iter().map(parent_of).collect();
+        describes.truncate(targets.len());
+        let adopt =
+            |((target, describe), parent): ((&mut Target, Answer), Option<(ObjectName, _)>)| {
+                let describe = describe?;
+                if let Some((name, answer)) = parent.filter(|_| is_field_history(&describe)) {
+                    target.settings.shaping.parent = Some(Arc::new(Parent {
+                        settings: self.engine.settings.of(name.as_str()).clone(),
+                        describe: unless_hidden(answer)?,
+                    }));
+                }
+                Ok(describe)
+            };
+        targets
+            .into_iter()
+            .zip(describes)
+            .zip(parents)
+            .map(adopt)
+            .collect()
+    }
+
+    fn concealing_parent(&self, target: &Target) -> Option<ObjectName> {
+        let name = ObjectName::new(&parent_name(target.object.as_str())?).ok()?;
+        let shaping = &self.engine.settings.of(name.as_str()).shaping;
+        shaping.may_conceal().then_some(name)
+    }
+}
+
+fn unless_hidden(answer: Option<Answer>) -> Result<Option<Describe>> {
+    match answer.transpose() {
+        Err(error) if error.kind() == ErrorKind::UnknownObject => Ok(None),
+        answer => Ok(answer?),
+    }
+}
