@@ -16,6 +16,13 @@ pub fn folder() -> io::Result<TempDir> {
     Ok(folder)
 }
 
+/// A file that only this user can read.
+pub fn private_file() -> io::Result<NamedTempFile> {
+    let file = builder("downpour-", 0o600).tempfile()?;
+    remember(file.path());
+    Ok(file)
+}
+
 /// A file to be renamed within `folder`, with the permissions of any new file.
 pub fn file_in(folder: &Path) -> io::Result<NamedTempFile> {
     let file = builder(".downpour-", 0o666).tempfile_in(folder)?;

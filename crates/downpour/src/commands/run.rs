@@ -1,17 +1,20 @@
 //! `run`: the service, from its first word to its closing summary.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use downpour_engine::{ObjectReport, Outcome, SyncReport};
 use downpour_scheduler::{Overview, TableView};
+use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
 
 use super::sync;
 use crate::cli::Run;
 use crate::config::Config;
 use crate::failure::{Exit, Failure, Result};
+use crate::scratch;
 use crate::service::{Door, Service};
 use crate::signals::{self, unless_cancelled};
 use crate::terminal::output::{Output, print};
@@ -42,11 +45,7 @@ pub async fn serve(
 ) -> Result<Exit> {
     let reloader = service.clone();
     signals::on_hangup(move || reloader.reload()).map_err(Failure::cannot_start)?;
-    // The link may hold a token, so it stays out of the log unless stdout is taken.
-    match output.json {
-        true => tracing::warn!(link = door.link(), "the console is ready"),
-        false => print(&format!("The console is at {}\n", door.link()))?,
-    }
+    let _link_file = announce(&door, output)?;
     tokio::select! {
         ended = service.supervise(limit, &stop) => ended?,
         failure = door.serve(service.clone()) => return Err(failure),
@@ -59,6 +58,30 @@ pub async fn serve(
         sync::exit(&report)
     };
     output.finish(exit, &report, || sync::summary(&report))
+}
+
+/// A token never goes to the log, which is kept and read by others. When stdout is taken, it goes
+/// to a file that only this user can read, and that lasts as long as the result is held.
+fn announce(door: &Door, output: Output) -> Result<Option<NamedTempFile>> {
+    let link = door.link();
+    if !output.json {
+        return print(&format!("The console is at {link}\n")).map(|()| None);
+    }
+    let Some((address, _token)) = link.split_once('?') else {
+        tracing::warn!(link, "the console is ready");
+        return Ok(None);
+    };
+    let file = scratch::private_file()
+        .and_then(|mut file| writeln!(file, "{link}").map(|()| file))
+        .map_err(|error| {
+            Failure::usage(
+                format!("cannot write the console's link to a temporary file: {error}"),
+                "set `service.token`, or point TMPDIR at a folder that can be written",
+            )
+        })?;
+    let link_file = file.path().display().to_string();
+    tracing::warn!(link = address, link_file, "the console is ready");
+    Ok(Some(file))
 }
 
 /// All passes as one, with each object's latest outcome.

@@ -7,9 +7,9 @@ use downpour_destination::{DeletionVectors, Format, TableOptions};
 use url::Url;
 
 use super::bucket::BucketConfig;
-use super::keys;
 use super::postgres::PostgresConfig;
 use super::reader::{Entry, Section};
+use super::{keys, paths};
 use crate::failure::Result;
 
 const URL_HINT: &str = "give a folder on this machine, as in url = \"./lake\", or an s3://, gs://, az:// or postgres:// URL";
@@ -45,6 +45,7 @@ fn site(url: &Entry, section: &Section) -> Result<Site> {
     if PostgresConfig::is_meant_by(url) {
         return PostgresConfig::read(url, section).map(Site::Postgres);
     }
+    refuse_lookalike(url)?;
     if let Some(schema) = section.get("schema") {
         return Err(schema.error(
             "`schema` is for PostgreSQL, but `url` names no database",
@@ -62,6 +63,23 @@ fn site(url: &Entry, section: &Section) -> Result<Site> {
             "remove them, or start `url` with s3://, gs:// or az://",
         )),
     }
+}
+
+/// Almost any text can name a folder, so what is meant as something else must be told apart.
+/// It may hold a password, and is never quoted.
+fn refuse_lookalike(url: &Entry) -> Result<()> {
+    let typed = url.word()?;
+    let first = typed.split(['/', '\\']).next().unwrap_or_default();
+    // After a scheme or a drive, the colon is last. Elsewhere it leads a password or a port.
+    let has_server = first.contains('@') || first.get(2..).is_some_and(|it| it.contains(':'));
+    if first.contains('=') || (has_server && scheme(typed).is_none()) {
+        return Err(url.error(
+            "`url` looks like a database's connection string, but is no URL",
+            "write it as postgres://user:password@host:5432/database; for a folder of this name, start it with ./",
+        ));
+    }
+    paths::refuse_placeholder(typed)
+        .map_err(|(cause, hint)| url.error(format!("`url` {cause}"), hint))
 }
 
 /// The keys that an object may have too.

@@ -11,6 +11,7 @@ pub fn resolve(folder: &Path, typed: &str) -> Result<PathBuf, Refusal> {
         let hint = r"give a path; put one with backslashes in single quotes, as in 'C:\new'";
         return Err(("holds a line break or another control character", hint));
     }
+    refuse_placeholder(typed)?;
     let path = Path::new(typed);
     let full = match path.strip_prefix("~") {
         Ok(rest) => {
@@ -23,6 +24,23 @@ pub fn resolve(folder: &Path, typed: &str) -> Result<PathBuf, Refusal> {
         Err(_) => folder.join(path),
     };
     Ok(full.components().collect())
+}
+
+/// Nothing fills in `${LAKE}` and its kin, so they would become a name as they stand.
+pub fn refuse_placeholder(typed: &str) -> Result<(), Refusal> {
+    let starts_name = |text: &str| text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let is_variable = |part: &str| {
+        let windows = part.strip_prefix('%').and_then(|it| it.strip_suffix('%'));
+        part.strip_prefix('$').or(windows).is_some_and(starts_name)
+    };
+    let has_braces = ["${", "$(", "{{"].iter().any(|mark| typed.contains(mark));
+    match has_braces || typed.split(['/', '\\']).any(is_variable) {
+        true => Err((
+            "holds a variable, but the config does not expand variables",
+            "write the value out, or fill it in before downpour runs, as `envsubst` does",
+        )),
+        false => Ok(()),
+    }
 }
 
 /// Whether `path` lies in `folder`, however either is spelled and whether or not they exist yet.

@@ -111,3 +111,57 @@ fn check_names_the_columns_that_give_a_concealed_value_away() {
         ]
     );
 }
+
+#[test]
+fn a_url_that_is_not_meant_as_a_folder_makes_none_and_is_never_quoted() {
+    for (url, said) in [
+        ("host=127.0.0.1 password=hunter2 dbname=crm", "postgres://"),
+        ("Server=127.0.0.1;Password=hunter2/x", "postgres://"),
+        ("me:hunter2@127.0.0.1/crm", "postgres://"),
+        ("127.0.0.1:5432/hunter2", "postgres://"),
+        ("${LAKE}/hunter2", "does not expand variables"),
+        ("./$LAKE/hunter2", "does not expand variables"),
+        ("%LAKE%/hunter2", "does not expand variables"),
+    ] {
+        let world = World::new();
+        world.edit_config("'lake'", &format!("'{url}'"));
+        let before = world.files("");
+        assert!(!world.run("sync").exits(2).says(said).mentions("hunter2"));
+        assert_eq!(world.files(""), before);
+    }
+    let world = World::new();
+    world.edit_config("'lake'", "'./env=test/a$'");
+    world.run("sync").exits(0);
+}
+
+#[cfg(unix)]
+#[test]
+fn run_with_json_hands_over_its_token_in_a_private_file_and_not_in_the_log() {
+    use std::io::{BufRead, BufReader, Read};
+    use std::os::unix::fs::PermissionsExt;
+
+    let world = World::new();
+    let mut running = world.start("run --json --log-format json --listen 127.0.0.1:0");
+    let mut stderr = BufReader::new(running.child().stderr.take().unwrap());
+    let mut log = String::new();
+    while !log.contains("the console is ready") {
+        assert!(stderr.read_line(&mut log).unwrap() > 0, "{log}");
+    }
+    let ready: Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
+    let file = std::path::Path::new(ready["link_file"].as_str().expect(&log));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+    let link = std::fs::read_to_string(file).unwrap();
+    let (url, token) = link.trim().split_once("?token=").unwrap();
+    let bearer = format!("Bearer {token}");
+    crate::http::call(
+        &format!("GET {url}metrics"),
+        &[("authorization", &bearer)],
+        "",
+    )
+    .is(200);
+
+    running.signal("TERM");
+    stderr.read_to_string(&mut log).unwrap();
+    assert!(!running.wait().exits(0).mentions(token) && !log.contains(token));
+    assert!(!file.exists());
+}

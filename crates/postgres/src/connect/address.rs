@@ -1,5 +1,6 @@
 //! Which servers to try, and as whom.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -86,8 +87,12 @@ impl Address {
             server.ssl_mode(match tls.mode {
                 _ if is_socket => SslMode::Disable,
                 Mode::Disable => SslMode::Disable,
-                Mode::Prefer => SslMode::Prefer,
-                Mode::Require | Mode::VerifyCa | Mode::VerifyFull => SslMode::Require,
+                Mode::Prefer if given.contains_key("sslmode") || is_loopback(host, address) => {
+                    SslMode::Prefer
+                }
+                Mode::Prefer | Mode::Require | Mode::VerifyCa | Mode::VerifyFull => {
+                    SslMode::Require
+                }
             });
             let listed_as = if host == default_host() {
                 "localhost"
@@ -195,6 +200,13 @@ fn hosts(given: &Parameters) -> Result<Vec<(&str, &str, u16)>> {
     (0..hosts.len().max(addresses.len())).map(server).collect()
 }
 
+/// Whether the rows stay on this machine. `address`, if there is one, is what is connected to.
+fn is_loopback(host: &str, address: &str) -> bool {
+    let target = if address.is_empty() { host } else { address };
+    let ip = target.parse::<IpAddr>();
+    target.eq_ignore_ascii_case("localhost") || ip.is_ok_and(|ip| ip.to_canonical().is_loopback())
+}
+
 /// Where the system's own libpq would look.
 fn default_host() -> &'static str {
     const DISTRIBUTIONS_SOCKETS: &str = "/var/run/postgresql";
@@ -252,6 +264,29 @@ mod tests {
         }
         let address = resolve("postgres://[::1]", &variables).unwrap();
         assert_eq!(address.servers[0].get_hosts(), [Host::Tcp("::1".into())]);
+    }
+
+    #[test]
+    fn tls_is_required_beyond_loopback_unless_the_user_says_otherwise() {
+        use SslMode::{Disable, Prefer, Require};
+        let modes = |rest: &str, variables| {
+            let servers = resolve(&format!("postgres://me@{rest}"), variables)
+                .unwrap()
+                .servers;
+            Vec::from_iter(servers.iter().map(Config::get_ssl_mode))
+        };
+        for (rest, expected) in [
+            ("db.example,192.0.2.1,localhost.example", &[Require; 3][..]),
+            ("LocalHost,127.0.0.2,[::1]", &[Prefer; 3]),
+            ("localhost,db.example,%2Frun", &[Prefer, Require, Disable]),
+            ("localhost?hostaddr=192.0.2.1", &[Require]),
+            ("db.example?hostaddr=127.0.0.1", &[Prefer]),
+            ("db.example?sslmode=prefer", &[Prefer]),
+            ("db.example?sslmode=disable", &[Disable]),
+        ] {
+            assert_eq!(modes(rest, &[]), expected, "{rest}");
+        }
+        assert_eq!(modes("db.example", &[("PGSSLMODE", "allow")]), [Prefer]);
     }
 
     #[test]

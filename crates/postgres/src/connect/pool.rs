@@ -180,6 +180,10 @@ impl Pool {
                 "check the host and the port, and that the server is running",
             ),
             Refusal::Crowded(reason) => (reason, "raise the limit, or run again later"),
+            Refusal::Tls(reason) if reason.ends_with("server does not support TLS") => (
+                reason,
+                "turn TLS on in the server, or send the rows unencrypted with `sslmode=disable`",
+            ),
             Refusal::Tls(reason) => (
                 reason,
                 "check `sslmode`, `sslrootcert` and the names in the server's certificate",
