@@ -6,6 +6,7 @@ use downpour_destination::TableOptions;
 
 use crate::pass::{Pass, Request};
 use crate::schema::{Shape, Source};
+use crate::selection::narrowing;
 use crate::{Engine, Mode, ObjectReport, ObjectSettings, Result, Settings};
 
 impl Engine {
@@ -25,6 +26,7 @@ impl Engine {
             .objects
             .retain(|(name, _)| !name.eq_ignore_ascii_case(object));
         settings.objects.push((object.into(), own));
+        settings.rules.extend(narrowing(&[object.into()])?);
         let engine = Self {
             settings: Arc::new(settings),
             ..self.clone()

@@ -86,6 +86,16 @@ impl Rules {
         rule.text.as_deref()
     }
 
+    /// Whether the last word on a name is a rule that excludes it without a wildcard.
+    pub(crate) fn excludes_by_name(&self, name: &str) -> bool {
+        let rule = self.deciding(name, None);
+        rule.is_some_and(|rule| rule.excludes && rule.names(name))
+    }
+
+    pub(crate) fn extend(&mut self, more: Self) {
+        self.own.extend(more.own);
+    }
+
     fn deciding(&self, name: &str, alias: Option<&str>) -> Option<&Rule> {
         let is_match =
             |rule: &&Rule| rule.matches(name) || alias.is_some_and(|alias| rule.matches(alias));

@@ -90,6 +90,7 @@ pub(crate) async fn select(
     }
     if !is_vetted {
         check_names(catalog, settings, &only, &targets)?;
+        check_exclusions(catalog, settings, destination).await?;
     }
     check_tables(&targets)?;
     targets.retain(|target| only.is_empty() || only.includes(target.object.as_str()));
@@ -162,19 +163,9 @@ fn check_names(
             .iter()
             .any(|t| t.object.as_str().eq_ignore_ascii_case(name))
     };
-    let mut names = settings
-        .named()
-        .chain(settings.rules.plain_exclusions())
-        .chain(only.plain_names());
+    let mut names = settings.named().chain(only.plain_names());
     if let Some(name) = names.find(|name| !is_target(name) && !is_listed(catalog, name)) {
-        let hint = match nearest(catalog, name) {
-            Some(nearest) => format!("did you mean `{nearest}`? Otherwise give the user read access to it"),
-            None => "use the object's API name, such as `Invoice__c`, and give the user read access to it".into(),
-        };
-        return Err(Error::config(
-            format!("the org has no object `{name}` that this user can see"),
-            hint,
-        ));
+        return Err(no_such_object(catalog, name));
     }
     match only.plain_names().find(|name| !is_target(name)) {
         Some(name) => Err(Error::config(
@@ -183,6 +174,50 @@ fn check_names(
         )),
         None => Ok(()),
     }
+}
+
+/// An excluded object may well have gone from the org. The name is an error only if it looks like
+/// a slip that would let a sync begin to copy the object that was meant.
+async fn check_exclusions(
+    catalog: &Catalog,
+    settings: &Settings,
+    destination: &Arc<dyn Destination>,
+) -> Result<()> {
+    let excluded = settings.rules.plain_exclusions();
+    for name in excluded.filter(|name| !is_listed(catalog, name)) {
+        let is_copied = |meant: &&ObjectName| {
+            let mut objects = catalog.objects.iter();
+            objects.any(|it| it.name == **meant && it.queryable) && settings.selects(meant.as_str())
+        };
+        let Some(meant) = nearest(catalog, name).filter(is_copied) else {
+            tracing::warn!("the rule `!{name}` matches no object that this user can see");
+            continue;
+        };
+        let table = settings.table_of(meant.as_str());
+        if !destination.notes().await?.contains(&table)
+            && !destination.likely_tables().await?.contains(&table)
+        {
+            return Err(no_such_object(catalog, name));
+        }
+        tracing::warn!("the rule `!{name}` matches no object, and `{meant}` is still copied");
+    }
+    Ok(())
+}
+
+fn no_such_object(catalog: &Catalog, name: &str) -> Error {
+    let hint = match nearest(catalog, name) {
+        Some(nearest) => format!(
+            "did you mean `{nearest}`? Otherwise give the user read access to it, or take the name out"
+        ),
+        None => {
+            "use the object's API name, such as `Invoice__c`, and give the user read access to it"
+                .into()
+        }
+    };
+    Error::config(
+        format!("the org has no object `{name}` that this user can see"),
+        hint,
+    )
 }
 
 fn nearest<'a>(catalog: &'a Catalog, typed: &str) -> Option<&'a ObjectName> {

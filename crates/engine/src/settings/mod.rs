@@ -23,7 +23,8 @@ use crate::{Rules, Shard};
 pub struct Settings {
     pub rules: Rules,
     pub defaults: ObjectSettings,
-    /// Objects with settings of their own. Naming one here also selects it.
+    /// Objects with settings of their own. Naming one here also selects it, unless a rule excludes
+    /// it by name.
     pub objects: Vec<(String, ObjectSettings)>,
     /// The selected objects outside it are left to other workers.
     pub shard: Option<Shard>,
@@ -51,7 +52,8 @@ impl Settings {
     }
 
     pub fn selects(&self, object: &str) -> bool {
-        self.own(object).is_some() || self.rules.includes(object)
+        let has_own = self.own(object).is_some();
+        self.rules.includes(object) || (has_own && !self.rules.excludes_by_name(object))
     }
 
     pub fn table_of(&self, object: &str) -> String {
@@ -67,8 +69,11 @@ impl Settings {
 
     /// The objects that are asked for by name rather than by a mask.
     pub fn named(&self) -> impl Iterator<Item = &str> {
-        let by_rule = self.rules.plain_names().filter(|name| self.selects(name));
-        by_rule.chain(self.objects.iter().map(|(name, _)| name.as_str()))
+        let own = self.objects.iter().map(|(name, _)| name.as_str());
+        self.rules
+            .plain_names()
+            .chain(own)
+            .filter(|name| self.selects(name))
     }
 
     /// The share of the API budget that a service keeps from objects of this priority.

@@ -96,3 +96,29 @@ async fn a_table_of_one_object_is_not_given_to_another() {
     );
     assert_eq!(world.table("people").await.rows.len(), 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_excluded_object_that_has_gone_stops_neither_a_sync_nor_a_service() {
+    let gone = ["Thing2__c", "Unlike__c"];
+    let mut world = World::of(gone.map(Object::new).into_iter().chain([thing()]));
+    world.settings.rules = rules(&["*", "!Thing2__c", "!Unlike__c"]);
+    world.sync_one().await;
+
+    gone.iter().for_each(|object| world.org.drop_object(object));
+
+    assert_eq!(world.engine().await.vet().await.unwrap().len(), 1);
+    world.sync_one().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_exclusion_by_name_wins_over_own_settings_and_a_mask_does_not() {
+    for (exclusion, tables) in [("!contact", &["Lead"][..]), ("!Cont*", &["Lead", "people"])] {
+        let mut world = World::crm(3, &["Lead", exclusion]);
+        world.settings.objects = vec![("Contact".into(), in_table("people"))];
+        world.sync().await;
+        assert_eq!(world.destination().tables().await.unwrap(), tables);
+
+        let extract = world.engine().await.extract("Contact", None).await;
+        assert_eq!(extract.unwrap().outcome, Outcome::Complete);
+    }
+}
