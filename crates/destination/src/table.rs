@@ -1,5 +1,6 @@
 //! The two traits that a destination implements, and what each call promises.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
@@ -9,7 +10,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
-use crate::{ColumnType, Definition, Result};
+use crate::{Column, ColumnType, Definition, Result};
 
 #[async_trait]
 pub trait Destination: Send + Sync {
@@ -50,6 +51,18 @@ pub trait Destination: Send + Sync {
 
     /// The names that have a note, sorted.
     async fn notes(&self) -> Result<Vec<String>>;
+
+    /// This destination as it is now, for reading only: what others commit does not make its
+    /// tables stale. `None` if that holds for any open table anyway.
+    async fn pinned(&self) -> Result<Option<Arc<dyn Destination>>> {
+        Ok(None)
+    }
+
+    /// Fails if something that others have built on a table would stop a commit that gives it
+    /// these columns. Writes nothing.
+    async fn check_change(&self, _table: &str, _columns: &[Column]) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// One table as of its last load or commit, and the changes staged for its next commit.

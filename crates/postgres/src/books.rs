@@ -6,7 +6,7 @@ use downpour_destination::Error;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use crate::connect::{Connection, Pool};
+use crate::connect::{Connection, Hold, Pool};
 use crate::failure::{Failure, Outcome};
 use crate::sql::{identifier, literal, shorten};
 
@@ -28,6 +28,14 @@ pub struct Books {
     pub edits: String,
     /// The trigger function that adds those.
     pub note_edit: String,
+    pin: Option<Pin>,
+}
+
+/// A snapshot of the server's, which lasts while the transaction that exported it is open.
+struct Pin {
+    name: String,
+    _exporter: Connection,
+    _hold: Option<Hold>,
 }
 
 impl Books {
@@ -41,6 +49,42 @@ impl Books {
             schema_name: schema_name.into(),
             schema,
             pool,
+            pin: None,
+        }
+    }
+
+    /// Books whose every read sees what is committed now. They lock no table meanwhile.
+    pub async fn pinned(&self) -> Outcome<Self> {
+        let exporter = self.begin_reading().await?;
+        let name = exporter
+            .query_typed_one("SELECT pg_export_snapshot()", &[])
+            .await?;
+        let pin = Pin {
+            name: name.get(0),
+            _exporter: exporter,
+            _hold: self.pool.try_hold(),
+        };
+        Ok(Self {
+            pin: Some(pin),
+            ..Self::new(self.pool.clone(), &self.schema_name)
+        })
+    }
+
+    /// A transaction that sees one snapshot.
+    pub async fn begin_reading(&self) -> Outcome<Connection> {
+        let connection = self.pool.begin_reading().await?;
+        if let Some(pin) = &self.pin {
+            let sql = format!("SET TRANSACTION SNAPSHOT {}", literal(&pin.name));
+            connection.batch_execute(&sql).await?;
+        }
+        Ok(connection)
+    }
+
+    /// Unless pinned, each statement sees the latest commit, as the functions on the catalog do.
+    pub async fn begin_opening(&self) -> Outcome<Connection> {
+        match self.pin {
+            Some(_) => self.begin_reading().await,
+            None => self.pool.begin_writing().await,
         }
     }
 

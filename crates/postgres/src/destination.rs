@@ -5,12 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use downpour_destination::rules::{check_hidden_name, check_table_name};
-use downpour_destination::{Destination, Error, Result, Table, TableOptions};
+use downpour_destination::{Column, Destination, Error, Result, Table, TableOptions};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use crate::books::{self, Books, HIDDEN_PREFIX, Place};
 use crate::connect::{Address, Pool};
+use crate::dependents;
 use crate::failure::{Failure, Outcome, unusable};
 use crate::sql::{LONGEST_NAME, literal};
 use crate::table::PostgresTable;
@@ -55,7 +56,8 @@ impl Postgres {
     async fn ask_books(&self, sql: &str) -> Result<Vec<Row>> {
         let pool = &self.0.pool;
         let _turn = pool.turn().await;
-        let connection = pool
+        let connection = self
+            .0
             .begin_reading()
             .await
             .map_err(|it| self.cannot("read", it))?;
@@ -184,6 +186,22 @@ impl Destination for Postgres {
         );
         let rows = self.ask_books(&sql).await?;
         Ok(rows.first().map(|row| row.get::<_, Vec<u8>>(0).into()))
+    }
+
+    async fn pinned(&self) -> Result<Option<Arc<dyn Destination>>> {
+        let books = self
+            .0
+            .pinned()
+            .await
+            .map_err(|it| self.cannot("read", it))?;
+        Ok(Some(Arc::new(Self(Arc::new(books)))))
+    }
+
+    async fn check_change(&self, table: &str, columns: &[Column]) -> Result<()> {
+        check_table_name(table)?;
+        let place = Place::new(&self.0, table.into());
+        let checked = dependents::check_change(&place, columns).await;
+        checked.map_err(|it| place.cannot("read", it))
     }
 
     async fn notes(&self) -> Result<Vec<String>> {

@@ -5,12 +5,14 @@
 
 mod books;
 mod connect;
+mod dependents;
 mod destination;
 mod erase;
 mod failure;
 mod read;
 mod shape;
 mod snapshot;
+mod spool;
 mod sql;
 mod table;
 #[cfg(feature = "testing")]

@@ -14,9 +14,10 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
 use crate::books::Place;
-use crate::connect::Connection;
-use crate::failure::Outcome;
+use crate::connect::{Connection, Holder};
+use crate::failure::{Failure, Outcome};
 use crate::snapshot::{Snapshot, ensure_current};
+use crate::spool::{BatchSpool, SpooledBatches};
 use crate::sql::{identifier, list};
 use crate::values::{Raw, decode};
 
@@ -61,7 +62,7 @@ impl Reader {
     }
 
     async fn begin(&self) -> Outcome<Connection> {
-        let connection = self.place.books.pool.begin_reading().await?;
+        let connection = self.place.books.begin_reading().await?;
         // Before the snapshot is taken, which would miss the rows of a table rewritten since.
         let storage = self.place.storage(self.snapshot.is_behind_view);
         let lock = format!("LOCK TABLE {storage} IN ACCESS SHARE MODE");
@@ -141,11 +142,14 @@ impl Reader {
                 micros % 1_000_000
             )
         });
-        let scan = Arc::new(Mutex::new(Scan {
-            sql: self.select(&filter),
-            reader: self,
-            state: State::Waiting,
-        }));
+        let scan = Arc::new_cyclic(|shared| {
+            Mutex::new(Scan {
+                shared: shared.clone(),
+                sql: self.select(&filter),
+                reader: self,
+                state: State::Waiting,
+            })
+        });
         let handle = Arc::downgrade(&scan);
         let batches = stream::try_unfold(scan, |scan| async move {
             let mut own = scan.lock().await;
@@ -159,6 +163,7 @@ impl Reader {
 }
 
 pub struct Scan {
+    shared: Weak<Mutex<Scan>>,
     reader: Reader,
     sql: String,
     state: State,
@@ -167,7 +172,21 @@ pub struct Scan {
 enum State {
     Waiting,
     Reading(Connection, Pin<Box<tokio_postgres::RowStream>>),
+    /// The rest of the rows, taken at once because someone needed the connection.
+    Spooled(Box<SpooledBatches>),
+    Failed(Failure),
     Ended,
+}
+
+impl Holder for Mutex<Scan> {
+    fn let_go(self: Arc<Self>) {
+        tokio::spawn(async move {
+            let mut scan = self.lock().await;
+            if let State::Reading(..) = scan.state {
+                scan.state = scan.spool().await.unwrap_or_else(State::Failed);
+            }
+        });
+    }
 }
 
 impl Scan {
@@ -179,15 +198,28 @@ impl Scan {
                 .query_typed_raw(&self.sql, Vec::<(bool, Type)>::new())
                 .await?;
             self.state = State::Reading(connection, Box::pin(rows));
+            self.reader.place.books.pool.add_holder(self.shared.clone());
         }
         Ok(())
     }
 
+    async fn spool(&mut self) -> Outcome<State> {
+        let mut spool = BatchSpool::new(&self.reader.schema)?;
+        while let Some(batch) = self.next().await? {
+            spool.add(&batch)?;
+        }
+        Ok(State::Spooled(Box::new(spool.finish()?)))
+    }
+
     async fn next(&mut self) -> Outcome<Option<RecordBatch>> {
         self.begin().await?;
-        let State::Reading(connection, mut rows) = std::mem::replace(&mut self.state, State::Ended)
-        else {
-            return Ok(None);
+        if let State::Spooled(batches) = &mut self.state {
+            return batches.take();
+        }
+        let (connection, mut rows) = match std::mem::replace(&mut self.state, State::Ended) {
+            State::Reading(connection, rows) => (connection, rows),
+            State::Failed(failure) => return Err(failure),
+            _ => return Ok(None),
         };
         let (mut gathered, mut bytes) = (Vec::new(), 0);
         while let Some(row) = rows.try_next().await? {

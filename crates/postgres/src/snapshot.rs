@@ -67,8 +67,7 @@ impl Snapshot {
     pub async fn open(place: &Place) -> Outcome<Option<Self>> {
         let pool = &place.books.pool;
         let _turn = pool.turn().await;
-        // Each statement sees the latest commit, as the functions on the catalog do.
-        let connection = pool.begin_writing().await?;
+        let connection = place.books.begin_opening().await?;
         let opened = Self::open_on(&connection, place).await;
         pool.release(connection).await;
         opened

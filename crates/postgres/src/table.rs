@@ -15,10 +15,12 @@ use futures::{StreamExt, stream};
 use tokio::sync::Mutex;
 
 use crate::books::Place;
+use crate::connect::Hold;
 use crate::failure::Outcome;
 use crate::read::{Reader, Scan};
 use crate::shape::{Shape, sql_type};
 use crate::snapshot::Snapshot;
+use crate::spool::ChunkSpool;
 use crate::values::{self, Chunk};
 use crate::write::{Change, Transaction};
 
@@ -42,7 +44,11 @@ struct Staged {
     is_cleared: bool,
     has_rows: bool,
     buffered: Vec<Chunk>,
+    /// Rows from before `buffered`, for want of the `hold`.
+    spool: Option<ChunkSpool>,
+    /// Open between calls only with the `hold`.
     transaction: Option<Transaction>,
+    hold: Option<Hold>,
 }
 
 impl PostgresTable {
@@ -108,13 +114,32 @@ impl PostgresTable {
         Ok(())
     }
 
-    /// Hands the buffered rows to the server.
+    /// One table at a time streams its rows to the server. The others keep theirs on disk.
+    async fn empty_buffer(&mut self, shape: &Shape) -> Outcome {
+        let (staged, pool) = (&mut self.staged, &self.place.books.pool);
+        staged.hold = staged.hold.take().or_else(|| pool.try_hold());
+        if staged.hold.is_some() {
+            self.staged.transaction = Some(self.send(shape).await?);
+            return Ok(());
+        }
+        let spool = staged.spool.take().map_or_else(ChunkSpool::new, Ok)?;
+        let spool = staged.spool.insert(spool);
+        let mut chunks = staged.buffered.drain(..);
+        chunks.try_for_each(|chunk| spool.add(chunk))
+    }
+
+    /// Hands the waiting rows to the server.
     async fn send(&mut self, shape: &Shape) -> Outcome<Transaction> {
         let mut transaction = match self.staged.transaction.take() {
             Some(open) => open,
             None => Transaction::begin(&self.place, self.snapshot.clone(), shape).await?,
         };
         let may_replace = self.staged.is_cleared || !self.staged.removed.is_empty();
+        if let Some(mut spool) = self.staged.spool.take() {
+            while let Some(chunk) = spool.take()? {
+                transaction.copy(chunk, may_replace).await?;
+            }
+        }
         for chunk in std::mem::take(&mut self.staged.buffered) {
             transaction.copy(chunk, may_replace).await?;
         }
@@ -230,8 +255,8 @@ impl Table for PostgresTable {
             .map(|chunk| chunk.data.len())
             .sum();
         if buffered >= BUFFER_BYTES {
-            let sent = self.send(&shape).await;
-            self.staged.transaction = Some(sent.map_err(|it| self.place.cannot("write to", it))?);
+            let emptied = self.empty_buffer(&shape).await;
+            emptied.map_err(|it| self.place.cannot("write to", it))?;
         }
         self.needs_reload = false;
         Ok(())

@@ -2,15 +2,15 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::{LazyLock, mpsc};
+use std::sync::{Arc, LazyLock, mpsc};
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use async_trait::async_trait;
 use bytes::Bytes;
 use downpour_delta::testing::{FaultyStore, Request};
 use downpour_destination::{
-    ColumnType, Definition, Destination, Error, Fitted, Found, Result, RowRef, RowStream, Stored,
-    Table, TableOptions,
+    Column, ColumnType, Definition, Destination, Error, Fitted, Found, Result, RowRef, RowStream,
+    Stored, Table, TableOptions,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::runtime::Runtime;
@@ -30,8 +30,8 @@ pub async fn in_real_time<T>(work: impl Future<Output = T>) -> T {
 }
 
 /// A destination whose every call runs [`in_real_time`].
-pub struct Remote<T> {
-    inner: T,
+pub struct Remote {
+    inner: Arc<dyn Destination>,
     gate: Gate,
 }
 
@@ -93,13 +93,14 @@ impl Gate {
     }
 }
 
-impl<T: Destination> Remote<T> {
+impl Remote {
     /// `faults` is for a destination that does not itself go through that store.
-    pub fn new(inner: T, faults: Option<FaultyStore>) -> Self {
+    pub fn new(inner: impl Destination + 'static, faults: Option<FaultyStore>) -> Self {
         let gate = Gate {
             store: faults,
             table: String::new(),
         };
+        let inner = Arc::new(inner);
         Self { inner, gate }
     }
 
@@ -120,7 +121,7 @@ impl<T: Destination> Remote<T> {
 }
 
 #[async_trait]
-impl<T: Destination> Destination for Remote<T> {
+impl Destination for Remote {
     fn location(&self, table: &str) -> String {
         self.inner.location(table)
     }
@@ -160,6 +161,15 @@ impl<T: Destination> Destination for Remote<T> {
             .of(table)
             .pass(Request::Get, "note", self.inner.read_note(table))
             .await
+    }
+
+    async fn pinned(&self) -> Result<Option<Arc<dyn Destination>>> {
+        let (pinned, gate) = (in_real_time(self.inner.pinned()).await?, self.gate.clone());
+        Ok(pinned.map(|inner| Arc::new(Self { inner, gate }) as _))
+    }
+
+    async fn check_change(&self, table: &str, columns: &[Column]) -> Result<()> {
+        in_real_time(self.inner.check_change(table, columns)).await
     }
 
     async fn notes(&self) -> Result<Vec<String>> {

@@ -1,8 +1,9 @@
 //! Which derived tables an object's settings call for.
 
-use downpour_destination::ID_COLUMN;
+use downpour_destination::{Column, ID_COLUMN};
 use serde::{Deserialize, Serialize};
 
+use super::Packing;
 use crate::schema::Shape;
 use crate::{Mode, ObjectSettings, Result, Split};
 
@@ -87,6 +88,10 @@ impl Form {
             partition_by,
             kind,
         })
+    }
+
+    pub fn columns(&self, shape: &Shape) -> Vec<Column> {
+        Packing::new(self, shape).columns
     }
 
     pub fn table_name(&self, table: &str) -> String {

@@ -3,6 +3,7 @@
 use futures::future::join_all;
 
 use super::{Pass, Prepared, Tables};
+use crate::derived::Form;
 use crate::fetch::{Prefetch, Volume, try_each};
 use crate::plan::Plan;
 use crate::schema::give_aways;
@@ -21,6 +22,8 @@ impl Pass {
         engine
             .unless_cancelled(self.try_loads(&mut prepared))
             .await?;
+        let checks = prepared.iter_mut().map(|object| self.check_change(object));
+        engine.unless_cancelled(join_all(checks)).await?;
         let small_calls =
             Prefetch::calls_for(prepared.iter().map(Prepared::small_queries).collect());
         let objects: Vec<_> = prepared
@@ -39,6 +42,39 @@ impl Pass {
             bulk_jobs,
             objects,
         })
+    }
+
+    /// What others have built on a table may keep its columns from changing.
+    async fn check_change(&self, object: &mut Prepared) {
+        let (Ok(plan), Some(tables)) = (&object.plan, &object.tables) else {
+            return;
+        };
+        let Some(saved) = tables.main.committed() else {
+            return;
+        };
+        let (table, settings) = (&object.target.table, &object.target.settings);
+        let checked = async {
+            let shape = tables
+                .evolution(&plan.describe, settings, saved.reload)?
+                .shape;
+            let destination = &self.engine.destination;
+            if !settings.is_derived() {
+                destination.check_change(table, &shape.columns()).await?;
+            }
+            let mut forms = Form::wanted(&shape, settings)?;
+            if saved.has_history && !settings.history {
+                forms.push(Form::history(&shape, settings)?);
+            }
+            for form in forms {
+                destination
+                    .check_change(&form.table_name(table), &form.columns(&shape))
+                    .await?;
+            }
+            Ok(())
+        };
+        if let Err(error) = checked.await {
+            object.plan = Err(error);
+        }
     }
 
     async fn count_all(&self, prepared: &mut [Prepared]) {

@@ -35,6 +35,7 @@ pub(crate) struct Draft {
     pub(super) abandoned: Vec<Read>,
     pub(super) stored_rows: u64,
     pub(super) reads_clock: bool,
+    pub(super) is_reload: bool,
     /// Why all values must be compared, if they must.
     pub(super) distrust: Option<&'static str>,
 }
@@ -112,6 +113,7 @@ impl Draft {
             org_id: org_id.into(),
             source: Source::knowing(&describe, shape, &settings, known)?,
             reads_clock: Shaper::new(shape, &settings)?.reads_clock(),
+            is_reload: replaced.is_some(),
             stored_rows: stored.map_or(0, |stored| stored.rows),
             saved,
             abandoned,

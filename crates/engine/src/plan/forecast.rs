@@ -110,6 +110,8 @@ impl Plan {
 
     fn cost_to_finish(&self, read: &Read) -> StepForecast {
         let (activity, what) = match (read.span.purpose == Purpose::Load, self.is_first_pass) {
+            (true, true) if self.is_reload => (Activity::Load, "reload"),
+            (true, false) if self.is_reload => (Activity::Load, "rest of the reload"),
             (true, true) => (Activity::Load, "first load"),
             (true, false) => (Activity::Load, "rest of the first load"),
             (false, _) => (Activity::Changes, "rest of an earlier pass's changes"),

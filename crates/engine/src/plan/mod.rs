@@ -66,6 +66,8 @@ pub(crate) struct Plan {
     pub notices: Vec<String>,
     pub blind_spots: Vec<String>,
     pub is_first_pass: bool,
+    /// It fills a twin, for a table that has been loaded before.
+    is_reload: bool,
     /// Reading its changes costs too much for every pass, and this pass does not.
     pub is_put_off: bool,
     /// The steps go back all the way to the last pass's watermark.
@@ -134,6 +136,7 @@ impl Draft {
             stored_rows: self.stored_rows,
             reads_all: changes.is_none() && !is_first_pass,
             reads_clock: self.reads_clock,
+            is_reload: self.is_reload,
             is_trusted: true,
             has_updates,
             checkpoint,

@@ -26,7 +26,11 @@ impl Engine {
         depth: Depth,
         repair: bool,
     ) -> Result<VerifyReport> {
-        let (pass, mut targets) = Pass::begin(self, objects, Request::default()).await?;
+        let mut reader = self.clone();
+        if let Some(pinned) = self.destination.pinned().await? {
+            reader.destination = pinned;
+        }
+        let (pass, mut targets) = Pass::begin(&reader, objects, Request::default()).await?;
         let client = &pass.engine.client;
         let queryable = targets
             .iter_mut()
@@ -72,7 +76,11 @@ impl Engine {
         let mut verdicts = pass.take_turns(tasks.collect(), |_| {}).await;
         verdicts.sort_by_key(|verdict| verdict.object.to_ascii_lowercase());
         if repair {
-            pass.engine.repair(&mut verdicts, depth).await?;
+            let writer = Self {
+                client: client.clone(),
+                ..self.clone()
+            };
+            writer.repair(&mut verdicts, depth).await?;
         }
         Ok(VerifyReport {
             org_id: client.org_id().into(),

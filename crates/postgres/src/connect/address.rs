@@ -42,7 +42,7 @@ impl Address {
                 *path = base.join(&*path).to_string_lossy().into();
             }
         }
-        for (name, stand_in) in PARAMETERS {
+        for &(name, stand_in) in PARAMETERS.iter().filter(|(_, it)| !it.is_empty()) {
             if let Some(value) = variable(stand_in) {
                 given.entry(name).or_insert(value);
             }
@@ -114,11 +114,10 @@ impl Address {
                 false => format!("{}:{port}", host.replace('/', "%2F")),
             });
         }
-        let timeout = match given.get("connect_timeout").map(|text| text.parse()) {
+        let timeout = match number(given, "connect_timeout")? {
             None => CONNECT_TIMEOUT,
-            Some(Ok(0)) => Duration::MAX,
-            Some(Ok(seconds)) => Duration::from_secs(seconds),
-            Some(Err(_)) => return Err(invalid("connect_timeout", "a number of seconds")),
+            Some(0) => Duration::MAX,
+            Some(seconds) => Duration::from_secs(seconds.into()),
         };
         Ok(Self {
             label: format!("postgres://{user}@{}/{database}", labels.join(",")),
@@ -146,19 +145,46 @@ pub(super) fn invalid(parameter: &str, expected: &str) -> Error {
     let (_, variable) = pairs
         .find(|(name, _)| *name == parameter)
         .expect("a known parameter");
+    let other = match *variable {
+        "" => String::new(),
+        variable => format!(", or else {variable},"),
+    };
     unusable(
-        format!("`{parameter}` in the PostgreSQL URL, or else {variable}, is not valid"),
+        format!("`{parameter}` in the PostgreSQL URL{other} is not valid"),
         format!("make it {expected}"),
     )
+}
+
+fn number(given: &Parameters, name: &str) -> Result<Option<u32>> {
+    let number = given.get(name).map(|text| text.parse()).transpose();
+    number.map_err(|_| invalid(name, "a whole number"))
 }
 
 fn session(given: &Parameters) -> Result<Config> {
     let get = |name| given.get(name).map(String::as_str);
     let mut config = Config::new();
+    // As in libpq, zero asks for the default.
+    let set = |name| Ok::<_, Error>(number(given, name)?.filter(|number| *number > 0));
+    let period =
+        |name| Ok::<_, Error>(set(name)?.map_or(KEEPALIVE, |it| Duration::from_secs(it.into())));
+    let name = get("application_name").or(get("fallback_application_name"));
     config
-        .application_name(get("application_name").unwrap_or("downpour"))
-        .keepalives_idle(KEEPALIVE)
-        .keepalives_interval(KEEPALIVE);
+        .application_name(name.unwrap_or("downpour"))
+        .keepalives(number(given, "keepalives")? != Some(0))
+        .keepalives_idle(period("keepalives_idle")?)
+        .keepalives_interval(period("keepalives_interval")?);
+    if let Some(count) = set("keepalives_count")? {
+        config.keepalives_retries(count);
+    }
+    if let Some(millis) = set("tcp_user_timeout")? {
+        config.tcp_user_timeout(Duration::from_millis(millis.into()));
+    }
+    if !matches!(get("gssencmode"), None | Some("disable" | "prefer")) {
+        return Err(invalid(
+            "gssencmode",
+            "disable or prefer, as Kerberos is not supported",
+        ));
+    }
     if let Some(options) = get("options") {
         config.options(options);
     }
@@ -290,6 +316,27 @@ mod tests {
     }
 
     #[test]
+    fn the_usual_parameters_are_taken_and_another_is_refused_by_name() {
+        let url = "postgres://me:p@db:6543/crm?pgbouncer=true&supa=base-pooler.x&ssl=true&keepalives=1\
+                   &keepalives_idle=7&keepalives_count=3&tcp_user_timeout=900&gssencmode=disable";
+        let server = &resolve(url, &[]).unwrap().servers[0];
+        assert_eq!(server.get_keepalives_idle(), Duration::from_secs(7));
+        assert_eq!(server.get_keepalives_retries(), Some(3));
+        assert_eq!(
+            server.get_tcp_user_timeout(),
+            Some(&Duration::from_millis(900))
+        );
+        for (name, value) in [
+            ("sslcrl", "x"),
+            ("keepalives", "x"),
+            ("gssencmode", "require"),
+        ] {
+            let error = resolve(&format!("{url}&{name}={value}"), &[]).unwrap_err();
+            assert!(error.to_string().contains(&format!("`{name}`")), "{error}");
+        }
+    }
+
+    #[test]
     fn no_mistake_in_a_url_shows_its_password() {
         for url in [
             "postgres://me:hunter2/x@db/crm",
@@ -297,6 +344,8 @@ mod tests {
             "postgres://me:12?hunter2@db/crm",
             "postgres://me:12?hunter2=x@db/crm",
             "postgres://me:hunter2",
+            "postgres://me:12?hunter2=x",
+            "postgres://me@db?password=a&hunter2=x",
             "postgres://me:hunter2%ff@db",
             "postgres://me@db?sslmode=hunter2",
         ] {

@@ -3,9 +3,10 @@
 mod address;
 mod passfile;
 mod pool;
+mod refusal;
 mod tls;
 mod url;
 
 pub use address::Address;
-pub use pool::{Connection, Pool};
+pub use pool::{Connection, Hold, Holder, PATIENCE, Pool};
 pub use url::{has_password, is_postgres_url};

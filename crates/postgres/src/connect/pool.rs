@@ -1,29 +1,30 @@
 //! Connections that are opened on demand and used again.
 //!
-//! Short reads take turns on a few. Writes and scans, which stay open while their caller makes
-//! further calls, never wait for a turn: that could deadlock. Their number follows the objects at
-//! work, not the tables that are open.
+//! The server or a pooler may allow only a few, so no one may hold a connection and wait for
+//! another that a like holder has. Most calls take one and give it back. Of those who keep theirs
+//! between calls, scans let go when someone has to wait, and the rest need the one [`Hold`].
 
-use std::error::Error as _;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use downpour_destination::Error;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::config::SslMode;
-use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 
 use super::Address;
-use crate::failure::{Failure, Outcome, unusable};
+use super::refusal::Refusal;
+use crate::failure::Outcome;
 
 const SHORT_CALLS: usize = 4;
 const MOST_IDLE: usize = 12;
 /// How long to wait for a connection of our own when the server allows no further one.
 const CROWDED_WAIT: Duration = Duration::from_secs(30);
+/// A wait for a connection that lasts longer is taken for a full pool.
+pub const PATIENCE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(200);
 
 /// All for one transaction, so that a pooler may hand the connection on. A write stays open while
 /// the org is read, and the server must notice if its writer's machine vanishes meanwhile.
@@ -36,7 +37,18 @@ pub struct Pool {
     pub address: Address,
     idle: Mutex<Vec<Connection>>,
     turns: Semaphore,
+    hold: Arc<Semaphore>,
+    holders: Mutex<Vec<Weak<dyn Holder>>>,
     has_connected: AtomicBool,
+}
+
+/// The right to keep a connection between calls without being a [`Holder`].
+pub type Hold = OwnedSemaphorePermit;
+
+/// Keeps a connection between calls, and can do without it.
+pub trait Holder: Send + Sync {
+    /// Frees the connection soon, whatever the holder's owner is waiting for.
+    fn let_go(self: Arc<Self>);
 }
 
 /// Dropping it closes the socket, so the server rolls back whatever is open.
@@ -65,6 +77,8 @@ impl Pool {
             address,
             idle: Mutex::default(),
             turns: Semaphore::new(SHORT_CALLS),
+            hold: Arc::new(Semaphore::new(1)),
+            holders: Mutex::default(),
             has_connected: AtomicBool::new(false),
         })
     }
@@ -82,6 +96,23 @@ impl Pool {
     /// Hold it for a call that waits for nothing but the server.
     pub async fn turn(&self) -> impl Send + '_ {
         self.turns.acquire().await.expect("never closed")
+    }
+
+    /// `None` if someone has it. No one waits for it, as its owner may be waiting for them.
+    pub fn try_hold(&self) -> Option<Hold> {
+        self.hold.clone().try_acquire_owned().ok()
+    }
+
+    pub fn add_holder(&self, holder: Weak<dyn Holder>) {
+        let mut holders = self.holders.lock().expect("no panic holds the pool");
+        holders.retain(|holder| holder.strong_count() > 0);
+        holders.push(holder);
+    }
+
+    fn reclaim(&self) {
+        let holders = std::mem::take(&mut *self.holders.lock().expect("no panic holds the pool"));
+        let alive = holders.iter().filter_map(Weak::upgrade);
+        alive.for_each(Holder::let_go);
     }
 
     pub async fn commit(&self, connection: Connection) -> Result<(), tokio_postgres::Error> {
@@ -109,24 +140,62 @@ impl Pool {
     }
 
     async fn begin(&self, kind: &str) -> Outcome<Connection> {
-        let (begin, started) = (format!("BEGIN {kind}; {SETTINGS}"), Instant::now());
-        loop {
-            while let Some(connection) = self.take_idle() {
-                // The server may have closed it since.
-                if connection.batch_execute(&begin).await.is_ok() {
-                    return Ok(connection);
+        let begin = format!("BEGIN {kind}; {SETTINGS}");
+        let reclaiming = async {
+            loop {
+                sleep(PATIENCE).await;
+                self.reclaim();
+            }
+        };
+        // A pooler that gives a session to each client keeps a new one waiting while ours are idle.
+        let freed = async {
+            loop {
+                sleep(POLL).await;
+                if let Some(connection) = self.begin_on_idle(&begin).await {
+                    return connection;
                 }
             }
+        };
+        let beginning = async {
+            if let Some(connection) = self.begin_on_idle(&begin).await {
+                return Ok(connection);
+            }
+            tokio::select! {
+                biased;
+                new = self.begin_on_new(&begin) => new,
+                connection = freed => Ok(connection),
+            }
+        };
+        tokio::select! {
+            biased;
+            begun = beginning => begun,
+            never = reclaiming => never,
+        }
+    }
+
+    async fn begin_on_idle(&self, begin: &str) -> Option<Connection> {
+        loop {
+            let connection = self.take_idle()?;
+            // The server may have closed it since.
+            if connection.batch_execute(begin).await.is_ok() {
+                return Some(connection);
+            }
+        }
+    }
+
+    async fn begin_on_new(&self, begin: &str) -> Outcome<Connection> {
+        let started = Instant::now();
+        loop {
             match self.connect().await {
                 Ok(connection) => {
                     self.has_connected.store(true, Relaxed);
-                    connection.batch_execute(&begin).await?;
+                    connection.batch_execute(begin).await?;
                     return Ok(connection);
                 }
-                Err(Refusal::Crowded(_)) if started.elapsed() < CROWDED_WAIT => {
-                    sleep(Duration::from_millis(100)).await
+                Err(Refusal::Crowded(_)) if started.elapsed() < CROWDED_WAIT => sleep(POLL).await,
+                Err(refusal) => {
+                    return Err(refusal.explain(&self.address, self.has_connected.load(Relaxed)));
                 }
-                Err(refusal) => return Err(self.explain(refusal)),
             }
         }
     }
@@ -163,88 +232,5 @@ impl Pool {
         let driver = tokio::spawn(driver).abort_handle();
         let connection = Connection { client, driver };
         is_unicode.then_some(connection).ok_or(Refusal::Encoding)
-    }
-
-    fn explain(&self, refusal: Refusal) -> Failure {
-        let action = format!("connect to `{}`", self.address);
-        let may_pass = matches!(refusal, Refusal::Unreachable(_) | Refusal::Crowded(_));
-        let (reason, remedy) = match refusal {
-            // It answered before, so it may be restarting.
-            Refusal::Unreachable(reason) | Refusal::Tls(reason) | Refusal::Crowded(reason)
-                if self.has_connected.load(Relaxed) =>
-            {
-                return Error::storage(action, reason).into();
-            }
-            Refusal::Unreachable(reason) => (
-                reason,
-                "check the host and the port, and that the server is running",
-            ),
-            Refusal::Crowded(reason) => (reason, "raise the limit, or run again later"),
-            Refusal::Tls(reason) if reason.ends_with("server does not support TLS") => (
-                reason,
-                "turn TLS on in the server, or send the rows unencrypted with `sslmode=disable`",
-            ),
-            Refusal::Tls(reason) => (
-                reason,
-                "check `sslmode`, `sslrootcert` and the names in the server's certificate",
-            ),
-            Refusal::NoRule(reason) => (
-                reason,
-                "check the user, `sslmode` and the server's pg_hba.conf",
-            ),
-            Refusal::Login(reason) => (
-                reason,
-                "check the user, and the password in `url`, PGPASSWORD or ~/.pgpass",
-            ),
-            Refusal::NoDatabase(reason) => {
-                (reason, "create the database, or name another in `url`")
-            }
-            Refusal::Encoding => (
-                "its encoding cannot hold all text".into(),
-                "use a database that was created with ENCODING 'UTF8'",
-            ),
-        };
-        let (problem, remedy) = (format!("cannot {action}: {reason}"), remedy.to_owned());
-        match may_pass {
-            true => Error::Unreachable { problem, remedy }.into(),
-            false => unusable(problem, remedy).into(),
-        }
-    }
-}
-
-enum Refusal {
-    Unreachable(String),
-    Crowded(String),
-    Tls(String),
-    NoRule(String),
-    Login(String),
-    NoDatabase(String),
-    Encoding,
-}
-
-impl Refusal {
-    fn of(error: tokio_postgres::Error) -> Self {
-        if let Some(refusal) = error.as_db_error() {
-            let reason = refusal.message().to_owned();
-            return match *refusal.code() {
-                SqlState::TOO_MANY_CONNECTIONS => {
-                    Self::Crowded(format!("{reason}; a lower `concurrency` needs fewer"))
-                }
-                SqlState::INVALID_AUTHORIZATION_SPECIFICATION => Self::NoRule(reason),
-                SqlState::INVALID_CATALOG_NAME => Self::NoDatabase(reason),
-                SqlState::CANNOT_CONNECT_NOW => Self::Unreachable(reason),
-                _ => Self::Login(reason),
-            };
-        }
-        // The library tells its own kinds of error apart by their text alone.
-        let kind = error.to_string();
-        let reason = error
-            .source()
-            .map_or(kind.clone(), |cause| format!("{kind}: {cause}"));
-        match &*kind {
-            "error performing TLS handshake" => Self::Tls(reason),
-            "invalid configuration" | "authentication error" => Self::Login(reason),
-            _ => Self::Unreachable(reason),
-        }
     }
 }

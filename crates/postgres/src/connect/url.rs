@@ -9,8 +9,8 @@ use crate::failure::unusable;
 
 pub type Parameters = BTreeMap<&'static str, String>;
 
-/// Each parameter, and the variable that stands in for it.
-pub const PARAMETERS: [(&str, &str); 16] = [
+/// Each parameter, and the variable that stands in for it, if any.
+pub const PARAMETERS: &[(&str, &str)] = &[
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -27,6 +27,30 @@ pub const PARAMETERS: [(&str, &str); 16] = [
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("gssencmode", "PGGSSENCMODE"),
+    ("fallback_application_name", ""),
+    ("keepalives", ""),
+    ("keepalives_idle", ""),
+    ("keepalives_interval", ""),
+    ("keepalives_count", ""),
+    ("tcp_user_timeout", ""),
+];
+
+/// These tune other clients, or mark a hosted pooler's URL. None asks for any protection.
+const IGNORED: [&str; 13] = [
+    "client_encoding",
+    "connection_limit",
+    "gsslib",
+    "krbsrvname",
+    "load_balance_hosts",
+    "pgbouncer",
+    "pool_mode",
+    "pool_timeout",
+    "sslcompression",
+    "statement_cache_size",
+    "supa",
+    "uselibpqcompat",
+    "workaround",
 ];
 
 pub fn is_postgres_url(url: &str) -> bool {
@@ -75,17 +99,26 @@ pub fn parse(url: &str) -> Result<Parameters> {
         ),
         ("dbname", database),
     ];
+    let before_query = given.len();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        given.push(pair.split_once('=').unwrap_or(("", "")));
+        given.push(match pair.split_once('=').unwrap_or(("", "")) {
+            ("ssl", "true") => ("sslmode", "require"),
+            pair => pair,
+        });
     }
+    given.retain(|(key, _)| !IGNORED.iter().any(|name| name.eq_ignore_ascii_case(key)));
 
+    // An unescaped `?` or `&` makes the rest of a password look like a parameter.
+    let mut may_be_password =
+        query.contains('@') || (login.is_empty() && database.is_empty() && !ports.is_empty());
     let mut parameters = Parameters::new();
-    for (key, value) in given {
+    for (at, (key, value)) in given.into_iter().enumerate() {
         let mut names = PARAMETERS.iter().map(|(name, _)| *name);
         let name = names.find(|name| name.eq_ignore_ascii_case(key));
         let value = percent_decode_str(value).decode_utf8();
         let value = value.map_err(|_| malformed("has a `%` escape that is not UTF-8"))?;
-        let name = name.ok_or_else(unknown_parameter)?;
+        let name = name.ok_or_else(|| unknown_parameter(Some(key).filter(|_| !may_be_password)))?;
+        may_be_password |= name == "password" && at >= before_query;
         if !value.is_empty() {
             parameters.insert(name, value.into());
         }
@@ -100,10 +133,17 @@ fn host_and_port(server: &str) -> (&str, &str) {
     }
 }
 
-fn unknown_parameter() -> Error {
-    let names = PARAMETERS.map(|(name, _)| name).join(", ");
+fn unknown_parameter(name: Option<&str>) -> Error {
+    let is_word = |name: &&str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let which = name.filter(is_word);
+    let which = which.map_or("a parameter".into(), |name| {
+        format!("the parameter `{name}`")
+    });
+    let names = Vec::from_iter(PARAMETERS.iter().map(|(name, _)| *name)).join(", ");
     unusable(
-        "the PostgreSQL URL has a parameter that downpour does not know",
-        format!("use only {names}; write a `?` in a password as %3F"),
+        format!("the PostgreSQL URL has {which}, which downpour does not support"),
+        format!("use only {names}; write `?` and `&` in a password as %3F and %26"),
     )
 }

@@ -6,10 +6,12 @@
 use std::time::Duration;
 
 use downpour_destination::{Column, Error, ID_COLUMN};
+use tokio::time::timeout;
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
 use super::Transaction;
+use crate::connect::PATIENCE;
 use crate::failure::{Outcome, unusable};
 use crate::shape::{OVERFLOW_COLUMN, Shape, collated_type, declaration, sql_type};
 use crate::snapshot::{EDIT_TRIGGER, Snapshot, UNFINISHED_COMMENT};
@@ -162,13 +164,16 @@ impl Transaction {
         if sql.is_empty() {
             return Ok(());
         }
-        // Another connection would wait for this one.
-        if self.has_touched {
+        // Another connection would wait for a lock of this one's, and a full pool has none to give.
+        let pool = &self.place.books.pool;
+        let aside = match self.has_touched {
+            true => None,
+            false => timeout(2 * PATIENCE, pool.begin_writing()).await.ok(),
+        };
+        let Some(aside) = aside.transpose()? else {
             lock_out_readers(&self.connection, table).await?;
             return self.run(&sql).await;
-        }
-        let pool = &self.place.books.pool;
-        let aside = pool.begin_writing().await?;
+        };
         lock_out_readers(&aside, table).await?;
         aside.batch_execute(&sql).await?;
         Ok(pool.commit(aside).await?)

@@ -6,6 +6,7 @@ mod connections;
 mod erasure;
 mod network;
 mod others;
+mod pooler;
 mod values;
 mod wide;
 

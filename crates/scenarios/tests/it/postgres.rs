@@ -1,7 +1,12 @@
 //! Stories that only PostgreSQL has. They run on it whatever backend the others use.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
+use downpour_destination::ColumnType;
 use downpour_engine::Counts;
 use downpour_postgres::testing::Scratch;
+use downpour_salesforce::{Http, RawBody};
 use downpour_scenarios::{Backend, days, minutes};
 use downpour_simulator::{FieldType, Org, Value};
 
@@ -216,5 +221,93 @@ async fn the_next_pass_mends_what_someone_else_did_to_the_table() {
         world.sync_one().await;
         world.assert_exact(THING).await;
         assert_eq!(world.status(THING).await.rows, 20, "{sql}");
+    }
+}
+
+/// Keeps queries waiting until it is opened.
+struct HeldQueries {
+    org: Org,
+    reached: tokio::sync::Notify,
+    opened: tokio::sync::Semaphore,
+}
+
+#[async_trait::async_trait]
+impl Http for HeldQueries {
+    async fn send(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> std::io::Result<http::Response<RawBody>> {
+        if request.uri().path().contains("/query") {
+            self.reached.notify_one();
+            drop(self.opened.acquire().await);
+        }
+        self.org.handle(request).await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn verify_is_not_disturbed_by_a_sync_that_commits_meanwhile() {
+    let (mut world, ids) = things(20, Api::Rest);
+    on_postgres(&mut world);
+    world.settings.defaults.history = true;
+    world.sync_one().await;
+    world.wait(minutes(1)).await;
+    let wire = Arc::new(HeldQueries {
+        org: world.org.clone(),
+        reached: Default::default(),
+        opened: tokio::sync::Semaphore::new(0),
+    });
+    let engine = world.engine_through(wire.clone(), 1000).await;
+    let sync = async {
+        wire.reached.notified().await;
+        world.org.update(ids[0], [("Name", "edited")]);
+        world.org.add_field(THING, Field::text("New__c"));
+        world.sync_one().await;
+        wire.opened.add_permits(1);
+    };
+
+    let (report, ()) = tokio::join!(engine.verify(&[], Depth::Values, false), sync);
+
+    let verdict = &report.unwrap().objects[0];
+    let found = (verdict.outcome, verdict.findings.pending);
+    assert_eq!(found, (Outcome::Complete, 1), "{verdict:#?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_names_the_view_that_will_stop_the_sync_and_calls_a_reload_so() {
+    for (table, is_retyped) in [("Thing__c", true), ("Thing__c_history", false)] {
+        let (mut world, _) = things(3, Api::Rest);
+        let scratch = on_postgres(&mut world);
+        world.settings.defaults.history = true;
+        world.sync_one().await;
+        scratch.sql(&format!(
+            r#"CREATE VIEW prices AS SELECT "Price__c" FROM "{table}";
+               CREATE VIEW names AS SELECT "Name" FROM "{table}""#
+        ));
+        let shaping = &mut world.settings.defaults.shaping;
+        match is_retyped {
+            true => shaping.types = vec![("Price__c".into(), ColumnType::Text)],
+            false => shaping.fields = rules(&["!Price__c"]),
+        }
+        let plan = async || {
+            world
+                .engine()
+                .await
+                .plan(&[])
+                .await
+                .unwrap()
+                .objects
+                .remove(0)
+        };
+
+        let blocked = plan().await;
+        assert_eq!(blocked.outcome, Outcome::Failed);
+        let message = blocked.problem.unwrap().message;
+        assert!(message.ends_with(".prices"), "{message}");
+
+        scratch.sql("DROP VIEW prices");
+        let first = if is_retyped { "reload" } else { "rewrite" };
+        assert!(plan().await.steps[0].description.starts_with(first));
+        world.sync_one().await;
     }
 }

@@ -1,0 +1,58 @@
+//! Views of the user's that would stop a change to a table's columns.
+
+use downpour_destination::Column;
+use tokio_postgres::types::Type;
+
+use crate::books::Place;
+use crate::failure::{Outcome, unusable};
+use crate::shape::sql_type;
+use crate::snapshot::Snapshot;
+use crate::sql::shorten;
+
+/// The views on the name `$1` or the table `$2` that use one of the columns `$3`. Where the two
+/// differ, our own view is replaced, so also those on it that cannot be pointed at the new one.
+const BLOCKING_VIEWS: &str = "
+    SELECT DISTINCT v.oid::regclass::text
+    FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid JOIN pg_class v ON v.oid = r.ev_class
+    LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)
+    WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass
+        AND d.refobjid IN (to_regclass($1), to_regclass($2))
+        AND v.oid IS DISTINCT FROM to_regclass($1)
+        AND (a.attname::text = ANY ($3) OR (d.refobjid <> to_regclass($2)
+            AND (v.relkind = 'm' OR NOT pg_has_role(v.relowner, 'USAGE'))))
+    ORDER BY 1";
+
+pub async fn check_change(place: &Place, columns: &[Column]) -> Outcome {
+    let Some(snapshot) = Snapshot::open(place).await? else {
+        return Ok(());
+    };
+    let is_lost = |old: &&Column| {
+        let new = columns.iter().find(|new| new.name == old.name);
+        new.is_none_or(|new| sql_type(new.ty) != sql_type(old.ty))
+    };
+    let lost = snapshot.shape.columns.iter().filter(is_lost);
+    let lost = Vec::from_iter(lost.map(|column| shorten(&column.name)));
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let (pool, table) = (&place.books.pool, place.storage(snapshot.is_behind_view));
+    let _turn = pool.turn().await;
+    let connection = place.books.begin_reading().await?;
+    let parameters = [
+        (&place.shown as _, Type::TEXT),
+        (&table as _, Type::TEXT),
+        (&lost as _, Type::TEXT_ARRAY),
+    ];
+    let views = connection.query_typed(BLOCKING_VIEWS, &parameters).await?;
+    pool.release(connection).await;
+    if views.is_empty() {
+        return Ok(());
+    }
+    let views = Vec::from_iter(views.iter().map(|view| view.get::<_, &str>(0))).join(", ");
+    let (lost, location) = (lost.join("`, `"), place.location());
+    Err(unusable(
+        format!("a sync must drop or retype `{lost}` of `{location}`, which these views prevent: {views}"),
+        "drop them, sync, then create them anew",
+    )
+    .into())
+}
