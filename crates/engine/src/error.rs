@@ -54,6 +54,9 @@ pub enum Error {
     #[error("cannot use a temporary file")]
     Scratch(#[source] std::io::Error),
 
+    #[error("an internal error stopped the work: {0}")]
+    Panicked(String),
+
     #[error("stopped on request")]
     Interrupted,
 }
@@ -173,6 +176,9 @@ impl Error {
             Self::BulkBudget => "run again later, raise `api_budget`, or set `api = \"rest\"`",
             Self::Scratch(_) => {
                 "free some space in the temporary folder, or point TMPDIR elsewhere"
+            }
+            Self::Panicked(_) => {
+                "this is a bug in downpour, so please report it; what was saved is intact"
             }
             Self::Interrupted => "run again to go on from what was saved",
         }

@@ -22,6 +22,7 @@ mod lanes;
 mod ledger;
 mod listing;
 mod overlap;
+mod panics;
 mod pass;
 mod plan;
 mod report;
@@ -47,6 +48,7 @@ pub use fetch::Shortfall;
 pub use forget::{Children, Erased, ForgetReport, TableFailure, forget};
 pub use ledger::LastRun;
 pub use listing::{Entry, Listing, RuleCount, Selected};
+pub use panics::catch_panic;
 pub use report::{
     Activity, Cost, Counts, Event, Forecast, ObjectForecast, ObjectReport, Observer, Outcome,
     Problem, StepForecast, SyncReport, plain_text_notice,

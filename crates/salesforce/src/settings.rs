@@ -66,7 +66,8 @@ pub struct Settings {
     pub token_file: Option<PathBuf>,
     /// `None` is the newest that both the org and this client know.
     pub api_version: Option<ApiVersion>,
-    /// Requests in flight, result pages that are being read included.
+    /// Requests in flight, result pages that are being read included. With 1, a page may be open
+    /// beside one other request.
     pub concurrency: usize,
     pub budget: Budget,
     /// How long a body may stall. An answer may take four times this to begin, queries apart.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use downpour_engine::{
-    Day, Depth, Engine, Error, ObjectReport, Outcome, Shard, Standing, record_failure,
+    Day, Depth, Engine, Error, ObjectReport, Outcome, Shard, Standing, catch_panic, record_failure,
 };
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -83,7 +83,7 @@ impl Scheduler {
                 biased;
                 () = stop.cancelled() => break Ending::Stopped,
                 Some(ended) = running.join_next() => {
-                    ended.expect("a pass does not panic");
+                    ended.expect("a pass catches its panics");
                     self.plan_day(&engine);
                 }
                 () = self.0.wake.notified() => {}
@@ -122,8 +122,8 @@ impl Scheduler {
 
     async fn run(self, engine: Engine, Batch { ask, objects }: Batch) {
         let outcome = match ask {
-            Ask::Sync | Ask::Resync => self.sync(&engine, ask, &objects).await,
-            Ask::Verify | Ask::Repair => self.verify(&engine, ask, &objects).await,
+            Ask::Sync | Ask::Resync => catch_panic(self.sync(&engine, ask, &objects)).await,
+            Ask::Verify | Ask::Repair => catch_panic(self.verify(&engine, ask, &objects)).await,
         };
         let Err(error) = outcome else {
             return;

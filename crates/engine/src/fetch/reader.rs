@@ -47,9 +47,15 @@ impl<'a> Reader<'a> {
         read: Read,
         sink: mpsc::Sender<Piece>,
     ) -> Self {
+        // Files take far longer than their rows, and need the requests that waiting pages would hold.
+        let source = &fetcher.source;
+        let has_files = !source.bodies.is_empty() && Arc::ptr_eq(&projection, &source.whole);
         Self {
             api: fetcher.api,
-            pages_at_once: fetcher.client.concurrency(),
+            pages_at_once: match has_files {
+                true => 1,
+                false => fetcher.client.concurrency(),
+            },
             waits_for_jobs: fetcher.waits_for_jobs,
             fetcher,
             projection,

@@ -24,6 +24,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use downpour_salesforce::{Catalog, Client, ObjectSummary};
+use futures::FutureExt;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
@@ -42,7 +43,7 @@ use crate::selection::{Target, select};
 use crate::watermark::OrgTime;
 use crate::{
     Api, Depth, Engine, Event, ObjectReport, Result, SyncReport, error_table_name,
-    history_table_name,
+    history_table_name, catch_panic, record_failure,
 };
 
 /// What the user asks of a pass beyond what is due.
@@ -162,6 +163,28 @@ impl Pass {
         }
     }
 
+    /// The report of `run`, or of its panic.
+    async fn report_on(
+        self: Arc<Self>,
+        target: Target,
+        run: impl Future<Output = ObjectReport>,
+    ) -> ObjectReport {
+        let error = match catch_panic(run.map(Ok)).await {
+            Ok(report) => return report,
+            Err(error) => error,
+        };
+        let (engine, object) = (&self.engine, target.object.to_string());
+        let objects = std::slice::from_ref(&object);
+        record_failure(engine.destination.as_ref(), &engine.settings, objects, &error).await;
+        self.observe(&target, Event::Ended(error.outcome()));
+        ObjectReport {
+            table: target.table,
+            problem: Some(error.problem()),
+            may_pass: error.may_pass(),
+            ..ObjectReport::blank(object, error.outcome())
+        }
+    }
+
     /// `ended` hears of each object as soon as it is done.
     pub async fn sync(
         self: &Arc<Self>,
@@ -195,7 +218,9 @@ impl Pass {
                 priority,
                 api_calls: steps.iter().map(|step| step.api_calls).sum(),
                 start: Box::new(move || {
-                    Box::pin(ObjectPass::run(pass, client, lane, object, claim))
+                    let target = object.target.clone();
+                    let run = Box::pin(ObjectPass::run(pass.clone(), client, lane, object, claim));
+                    Box::pin(pass.report_on(target, run))
                 }),
             }
         });

@@ -10,6 +10,7 @@ use super::{Pass, Tables};
 use crate::Result;
 use crate::checkpoint::Reload;
 use crate::forget::{Forgotten, catch_up};
+use crate::panics::{catch_panic, catch_panic_in};
 use crate::plan::Plan;
 use crate::selection::Target;
 
@@ -27,7 +28,7 @@ impl<T> Prepared<T> {
         let tables = self.tables.as_ref();
         Prepared {
             plan: self.plan.and_then(|so_far| {
-                step(so_far, &self.target, tables.expect("opened without error"))
+                catch_panic_in(|| step(so_far, &self.target, tables.expect("opened without error")))
             }),
             target: self.target,
             tables: self.tables,
@@ -128,7 +129,7 @@ impl Pass {
             Ok(vetted.describe)
         };
         Prepared {
-            plan: claimed.await,
+            plan: catch_panic(claimed).await,
             target,
             tables,
         }

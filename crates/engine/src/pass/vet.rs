@@ -8,6 +8,7 @@ use super::{Pass, Tables, tables};
 use crate::checkpoint::Reload;
 use crate::derived::Form;
 use crate::fetch::Span;
+use crate::panics::catch_panic;
 use crate::schema::{Evolution, Shaper, Source, Unmatched, unmatched};
 use crate::selection::Target;
 use crate::{Error, ObjectSettings, Result, Standing};
@@ -73,7 +74,7 @@ impl Pass {
     }
 
     async fn open(&self, mut target: Target, asked: Option<Reload>) -> Prepared<()> {
-        let (tables, plan) = match Tables::open(&self.engine, &target).await {
+        let (tables, plan) = match catch_panic(Tables::open(&self.engine, &target)).await {
             Err(error) => (None, Err(error)),
             Ok(tables) => {
                 let saved = tables.main.checkpoint().map(|saved| &saved.shape.scope);

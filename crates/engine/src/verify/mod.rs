@@ -14,6 +14,7 @@ pub(crate) use tally::Tally;
 use crate::blind_spots::Permissions;
 use crate::forget::Forgotten;
 use crate::lanes::Lane;
+use crate::panics::catch_panic;
 use crate::pass::{Pass, Request, Tables, Task};
 use crate::selection::{Presence, Target};
 use crate::{Engine, Error, Event, Outcome, Problem, Result};
@@ -138,7 +139,7 @@ async fn verdict(
         }
         table::compare(&pass, &target, &describe?, &mut ledger, forgotten, depth).await
     };
-    let findings: Result<Findings, Error> = findings.await;
+    let findings: Result<Findings, Error> = catch_panic(findings).await;
     let (outcome, problem) = match &findings {
         Ok(findings) if findings.faults() == 0 => (Outcome::Complete, None),
         Ok(findings) => (Outcome::Failed, Some(differs(findings, &target))),

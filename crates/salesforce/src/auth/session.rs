@@ -1,5 +1,6 @@
 //! The token that all tasks share, and its renewal by one of them at a time.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures::FutureExt;
@@ -81,7 +82,9 @@ impl Session {
 
     async fn replace(self: Arc<Self>, stale: Arc<Token>) -> Result<()> {
         tracing::info!("the Salesforce session has expired; logging in again");
-        let login = self.flow.log_in(&self.wire, Some(&stale)).await;
+        // A renewal that stayed in place would fail every later call.
+        let login = AssertUnwindSafe(self.flow.log_in(&self.wire, Some(&stale))).catch_unwind();
+        let login = login.await.unwrap_or_else(|_| Err(Error::new(ErrorKind::Unavailable, "the login was cut short")));
         let mut state = self.state();
         state.renewal = None;
         match login.and_then(|token| self.of_same_org(token)) {

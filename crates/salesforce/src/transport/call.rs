@@ -95,7 +95,7 @@ pub(crate) struct Call<'a> {
 impl<'a> Call<'a> {
     pub async fn begin(client: &'a Client, purpose: Purpose) -> Self {
         let transport = &*client.transport;
-        let permit = transport.permits.take(client.is_background).await;
+        let permit = transport.permits.take(client.is_background, purpose).await;
         Self {
             transport,
             meter: &client.meter,

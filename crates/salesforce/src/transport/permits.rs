@@ -1,35 +1,36 @@
 //! Limits the requests in flight.
+//!
+//! A result page stays open until its reader has taken it, and that reader may first need a request
+//! of its own. So pages never hold all the permits. Any other request ends without anyone's help.
 
 use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::Purpose;
+
 pub(crate) struct Permits {
     all: Pool,
-    /// A result page keeps its permit while it is read, so long work could otherwise hold them all.
+    /// Long work could otherwise hold them all.
     background: Pool,
 }
 
 /// The right to have one request in flight.
 pub(crate) struct Permit {
-    _own: OwnedSemaphorePermit,
-    _background: Option<OwnedSemaphorePermit>,
+    _held: Vec<OwnedSemaphorePermit>,
 }
 
 struct Pool {
-    free: Arc<Semaphore>,
+    requests: Arc<Semaphore>,
+    pages: Arc<Semaphore>,
     size: usize,
 }
 
 impl Permits {
     pub fn new(concurrency: usize) -> Self {
-        let pool = |size| Pool {
-            free: Arc::new(Semaphore::new(size)),
-            size,
-        };
         Self {
-            all: pool(concurrency),
-            background: pool((concurrency * 3 / 4).max(1)),
+            all: Pool::new(concurrency),
+            background: Pool::new((concurrency * 3 / 4).max(1)),
         }
     }
 
@@ -41,21 +42,36 @@ impl Permits {
         }
     }
 
-    pub async fn take(&self, is_background: bool) -> Permit {
-        let background = match is_background {
-            true => Some(self.background.take().await),
-            false => None,
-        };
-        Permit {
-            _own: self.all.take().await,
-            _background: background,
+    pub async fn take(&self, is_background: bool, purpose: Purpose) -> Permit {
+        let mut gates = Vec::new();
+        if is_background {
+            gates.extend(self.background.gates(purpose));
         }
+        gates.extend(self.all.gates(purpose));
+        let mut held = Vec::new();
+        for gate in gates {
+            held.push(gate.acquire_owned().await.expect("it is never closed"));
+        }
+        Permit { _held: held }
     }
 }
 
 impl Pool {
-    async fn take(&self) -> OwnedSemaphorePermit {
-        let permit = self.free.clone().acquire_owned().await;
-        permit.expect("the semaphore is never closed")
+    fn new(size: usize) -> Self {
+        Self {
+            requests: Arc::new(Semaphore::new(size)),
+            pages: Arc::new(Semaphore::new((size - 1).max(1))),
+            size,
+        }
+    }
+
+    /// What a request must pass, in order.
+    fn gates(&self, purpose: Purpose) -> Vec<Arc<Semaphore>> {
+        match purpose {
+            // The only permit is left to the page's reader.
+            Purpose::Results if self.size == 1 => vec![self.pages.clone()],
+            Purpose::Results => vec![self.pages.clone(), self.requests.clone()],
+            _ => vec![self.requests.clone()],
+        }
     }
 }

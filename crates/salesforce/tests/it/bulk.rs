@@ -305,21 +305,29 @@ async fn a_slow_reader_is_not_taken_for_a_stalled_server() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_open_page_counts_as_a_request_in_flight_until_it_is_read_or_dropped() {
-    let client = Org::idle()
-        .connect(Settings {
-            concurrency: 1,
+async fn open_pages_count_as_requests_in_flight_but_never_take_the_last_permit() {
+    for (concurrency, is_background, most_pages) in
+        [(1, false, 1), (4, false, 3), (2, true, 1), (8, true, 5)]
+    {
+        let settings = Settings {
+            concurrency,
             ..settings()
-        })
-        .await
-        .unwrap();
-    let is_free = || async { timeout(seconds(5), client.query(&accounts())).await.is_ok() };
-    let page = client.results(JOB).await.unwrap();
-    assert!(!is_free().await);
-    drop(page);
-    assert!(is_free().await);
+        };
+        let mut client = Org::idle().connect(settings).await.unwrap();
+        if is_background {
+            client = client.in_background();
+        }
+        let open = || async { timeout(seconds(5), client.results(JOB)).await.ok() };
+        let mut pages = Vec::new();
+        while let Some(page) = open().await {
+            pages.push(page.unwrap());
+        }
 
-    let mut page = client.results(JOB).await.unwrap();
-    while page.body.next().await.is_some() {}
-    assert!(is_free().await);
+        assert_eq!(pages.len(), most_pages);
+        assert!(timeout(seconds(5), client.query(&accounts())).await.is_ok());
+        while pages[0].body.next().await.is_some() {}
+        let _next = open().await.unwrap();
+        pages.clear();
+        assert_eq!(open().await.is_some(), most_pages > 1);
+    }
 }

@@ -4,6 +4,7 @@
 mod allowance;
 mod audit;
 mod awkward_objects;
+mod bounds;
 mod changes;
 mod crashes;
 mod deletes;
