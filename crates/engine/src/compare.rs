@@ -20,6 +20,14 @@ use crate::{Projection, Result, Rows};
 
 pub(crate) const IDS_A_SEARCH: usize = 100_000;
 
+/// About how much of its rows a step holds at a time.
+pub(crate) const BATCH_BYTES: usize = 8 << 20;
+
+pub(crate) fn bytes_of(rows: &RecordBatch) -> usize {
+    let bytes = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
+    rows.columns().iter().map(bytes).sum()
+}
+
 /// Which version of a row is stored, and where.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StoredKey {

@@ -48,6 +48,10 @@ pub enum Error {
     #[error("cannot make sense of the org's answer: {0}")]
     Unintelligible(String),
 
+    /// Unlike a garbled answer, it is not asked for again.
+    #[error("the org's answer does not end: {0}")]
+    Endless(String),
+
     #[error("the org's daily allowance of bulk jobs is spent, as far as the budget lets it be")]
     BulkBudget,
 
@@ -172,7 +176,7 @@ impl Error {
             }
             Self::JobPending => "run again to read its results",
             Self::Short { .. } => "run again: the rows that did not arrive are still owed",
-            Self::Unintelligible(_) => "run again, and check that no proxy alters the answers",
+            Self::Unintelligible(_) | Self::Endless(_) => "run again, and check that no proxy alters the answers",
             Self::BulkBudget => "run again later, raise `api_budget`, or set `api = \"rest\"`",
             Self::Scratch(_) => {
                 "free some space in the temporary folder, or point TMPDIR elsewhere"

@@ -49,6 +49,8 @@ pub enum ErrorKind {
     NotFound,
     /// The request is longer than the org accepts.
     TooLong,
+    /// The answer is larger than we hold in memory; one with fewer rows may pass.
+    TooLarge,
     /// A streamed body broke off or stalled; ask for it again.
     Interrupted,
     /// The org cannot be reached, or kept failing until the retries were used up.
@@ -202,6 +204,7 @@ fn usual_hint(kind: ErrorKind) -> &'static str {
         TooComplicated | TooLong => {
             "hide fields that you do not need, formulas first, from the user"
         }
+        TooLarge => "no org should answer so: check `url`, and that no proxy alters the answers",
         LocatorGone | Interrupted | NotFound => "run again",
         TooManyIds | ReplicationWindow => "sync more often, so that the org's delete log suffices",
         NotReplicable => "the object has no delete log: only comparing Ids finds its deletes",

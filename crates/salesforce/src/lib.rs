@@ -39,6 +39,7 @@ pub use secret::Secret;
 pub use settings::{Budget, Login, Settings};
 pub use soql::{Condition, Literal, Op, Query, Scope};
 pub use transport::budget::ApiUsage;
+pub use transport::call::LARGEST_PAGE;
 pub use transport::composite::{MOST_QUERIES as QUERIES_A_CALL, MOST_SUBREQUESTS as READS_A_CALL};
 pub use transport::network::{Http, RawBody};
 pub use version::ApiVersion;

@@ -14,7 +14,7 @@ const BATCH_BYTES: usize = 2 << 20;
 const LEAST_BATCH_ROWS: usize = 500;
 
 /// An object's long text fields hold 1,638,400 characters at most, so no real row comes near.
-const MAX_ROW_BYTES: usize = 64 << 20;
+const MAX_ROW_BYTES: usize = 16 << 20;
 
 /// The text is gone through once for each column, so it should fit the processor's cache.
 const PIECE_BYTES: usize = 256 << 10;
@@ -27,6 +27,8 @@ pub struct CsvDecoder {
     /// The projection's position of each CSV column, once the header has been read.
     columns: Option<Vec<usize>>,
     batch_bytes: usize,
+    /// Since the piece in which a row last ended. Empty lines count, which take no memory.
+    bytes_without_row: usize,
     rows: u64,
 }
 
@@ -38,6 +40,7 @@ impl CsvDecoder {
             columns: None,
             projection,
             batch_bytes: 0,
+            bytes_without_row: 0,
             rows: 0,
         }
     }
@@ -71,8 +74,9 @@ impl CsvDecoder {
     }
 
     fn decode(&mut self, piece: &[u8]) -> Result<()> {
-        if self.splitter.unfinished() > MAX_ROW_BYTES {
-            return Err(Error::Unintelligible("a row is longer than 64 MB".into()));
+        self.bytes_without_row += piece.len();
+        if self.bytes_without_row > MAX_ROW_BYTES {
+            return Err(Error::Endless("a row is longer than 16 MiB".into()));
         }
         let width = self.projection.fields.len();
         let (bytes, mut values) = self.splitter.push(piece).map_err(|malformed| {
@@ -92,6 +96,7 @@ impl CsvDecoder {
         let Some(columns) = self.columns.as_ref().filter(|_| !values.is_empty()) else {
             return Ok(());
         };
+        self.bytes_without_row = 0;
         self.builder.make_room();
         // One check of all the text is much cheaper than one for each value.
         match simdutf8::basic::from_utf8(bytes) {

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use downpour_salesforce::{Chunking, Client, ErrorKind, Job, JobRef, JobState, Query};
+use downpour_salesforce::{Chunking, Client, ErrorKind, Job, JobRef, JobState, Query, RecordId};
 use futures::TryStreamExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::chain::{Chain, ensure_near_count};
 use super::read::{Pages, Progress};
 use super::reader::send;
 use super::{BULK_PAGE_ROWS, Fetcher, Piece, Read, Reader, Volume};
@@ -190,7 +191,8 @@ impl Reader<'_> {
         let fetcher = self.fetcher;
         let _turn = fetcher.shared.downloads.acquire().await;
         let mut downloads = JoinSet::new();
-        let mut failure = None;
+        let (mut failure, mut chain) = (None, Chain::default());
+        let counted = pages.rows.max(self.slice().volume.and_then(Volume::rows));
         let most_cuts = match self.smaller_page_rows(job, &pages) {
             Some(_) => CUTS_TO_SHRINK,
             None => PAGE_ATTEMPTS,
@@ -207,6 +209,7 @@ impl Reader<'_> {
                     sink: self.sink.clone(),
                     link: link.clone(),
                     most_cuts,
+                    counted,
                 };
                 downloads.spawn(download.run());
             }
@@ -216,8 +219,13 @@ impl Reader<'_> {
             // Pages in flight are paid for, so they are finished even if another has failed.
             match ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic())) {
                 Err(error) => failure = failure.or(Some(error)),
-                Ok(page) => {
-                    pages.unread.retain(|link| *link != page.link);
+                Ok((read, page)) => {
+                    // A list has its end, however many of its pages are empty.
+                    match pages.is_chained {
+                        true => chain.follow(page.rows, page.last, counted)?,
+                        false => ensure_near_count(self.slice().received + page.rows, counted)?,
+                    }
+                    pages.unread.retain(|link| *link != read);
                     pages.unread.extend(page.next.filter(|_| pages.is_chained));
                     self.slice().received += page.rows;
                     self.save_job(job, Some(&pages)).await?;
@@ -233,31 +241,32 @@ struct Download {
     sink: mpsc::Sender<Piece>,
     link: String,
     most_cuts: u32,
+    /// The rows of the whole job.
+    counted: Option<u64>,
 }
 
+#[derive(Default)]
 struct Downloaded {
-    link: String,
     rows: u64,
+    last: Option<RecordId>,
     next: Option<String>,
 }
 
 impl Download {
-    async fn run(self) -> Result<Downloaded> {
-        let (mut rows, mut next) = (0, None);
+    async fn run(self) -> Result<(String, Downloaded)> {
+        let mut whole = Downloaded::default();
         for file in self.client.files_of(&self.link).await? {
-            let (more, link) = self.read(&file).await?;
-            (rows, next) = (rows + more, link);
+            let part = self.read(&file).await?;
+            let rows = whole.rows + part.rows;
+            ensure_near_count(rows, self.counted)?;
+            whole = Downloaded { rows, ..part };
         }
-        Ok(Downloaded {
-            link: self.link,
-            rows,
-            next,
-        })
+        Ok((self.link, whole))
     }
 
     /// The whole rows of a broken page are real, and storing a row twice changes nothing. So they
     /// go on as they come, and the page is simply read again.
-    async fn read(&self, file: &str) -> Result<(u64, Option<String>)> {
+    async fn read(&self, file: &str) -> Result<Downloaded> {
         let (mut attempt, mut cuts) = (0, 0);
         loop {
             let outcome = self.attempt(file).await;
@@ -274,23 +283,31 @@ impl Download {
         }
     }
 
-    /// Gives the number of rows, and the next page.
-    async fn attempt(&self, file: &str) -> Result<(u64, Option<String>)> {
+    async fn attempt(&self, file: &str) -> Result<Downloaded> {
         let mut page = self.client.results(file).await?;
         let mut decoder = CsvDecoder::new(self.projection.clone());
+        let mut last = None;
         while let Some(bytes) = page.body.try_next().await? {
-            if let Some(rows) = decoder.push(&bytes)? {
+            let batch = decoder.push(&bytes)?;
+            ensure_near_count(decoder.rows(), self.counted.or(page.rows))?;
+            if let Some(rows) = batch {
+                last = rows.ids.last().copied();
                 send(&self.sink, Piece::Rows(rows)).await?;
             }
         }
         let received = decoder.rows();
-        let last = decoder.finish()?;
+        let rest = decoder.finish()?;
+        let last = rest.ids.last().copied().or(last);
         if let Some(expected) = page.rows.filter(|expected| received < *expected) {
             return Err(Error::Short { received, expected });
         }
 
-        send(&self.sink, Piece::Rows(last)).await?;
-        Ok((received, page.next_link))
+        send(&self.sink, Piece::Rows(rest)).await?;
+        Ok(Downloaded {
+            rows: received,
+            last,
+            next: page.next_link,
+        })
     }
 }
 

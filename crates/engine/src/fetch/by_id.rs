@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use arrow_array::UInt32Array;
 use arrow_select::take::take;
-use downpour_salesforce::{Condition, ErrorKind, Literal, Query, QueryPage, RecordId};
+use downpour_salesforce::{
+    self as salesforce, Condition, ErrorKind, LARGEST_PAGE, Literal, Query, QueryPage, RecordId,
+};
 use foldhash::{HashMap, HashSet};
 
+use super::chain::Chain;
 use super::{Fetcher, Shortfall, Span};
+use crate::compare::bytes_of;
 use crate::{Error, Projection, Result, Rows, decode_json};
 
 /// 22 kB of SOQL, which leaves room for the longest field lists.
@@ -15,36 +19,20 @@ pub(crate) const IDS_A_QUERY: usize = 1_000;
 
 const ATTEMPTS: u32 = 5;
 
-impl Fetcher {
-    /// Those of `ids` that the org has within the scope. At most [`IDS_A_QUERY`] of them.
-    pub async fn read_ids(
-        &self,
-        projection: &Arc<Projection>,
-        ids: &[RecordId],
-    ) -> Result<Vec<Rows>> {
-        self.read_ids_in(&Span::everything(), projection, ids).await
-    }
+/// Rows by their Ids, one answer at a time.
+pub(crate) struct Lookup<'a> {
+    fetcher: &'a Fetcher,
+    span: Span,
+    projection: Arc<Projection>,
+    /// The next last, each with how often its rows have changed between groups of fields.
+    lists: Vec<(Vec<RecordId>, u32)>,
+}
 
-    async fn read_ids_in(
-        &self,
-        span: &Span,
-        projection: &Arc<Projection>,
-        ids: &[RecordId],
-    ) -> Result<Vec<Rows>> {
-        let most = self
-            .source
-            .learned
-            .get()
-            .limit
-            .map_or(IDS_A_QUERY, |it| it as usize);
-        let mut found = Vec::new();
-        // Lists of Ids, each with how often its rows have changed between groups of fields.
-        let mut lists: Vec<_> = ids
-            .chunks(most)
-            .rev()
-            .map(|ids| (ids.to_vec(), 0))
-            .collect();
-        while let Some((mut wanted, attempts)) = lists.pop() {
+impl Lookup<'_> {
+    pub async fn next(&mut self) -> Result<Option<Rows>> {
+        let (fetcher, projection) = (self.fetcher, &self.projection);
+        let sizes = &fetcher.answer_sizes;
+        while let Some((mut wanted, attempts)) = self.lists.pop() {
             let Some(id) = wanted.first() else { continue };
             if attempts == ATTEMPTS {
                 return Err(Error::needs_operator(
@@ -52,22 +40,60 @@ impl Fetcher {
                     "run again, or hide formula fields that you do not need from the user",
                 ));
             }
-            match self.read_in_groups(span, projection, &wanted).await {
+            let limit = fetcher.source.learned.get().limit.map(u64::from);
+            let most = limit.into_iter().chain(sizes.most_rows(projection));
+            let most = most.fold(IDS_A_QUERY.min(wanted.len()), |a, b| a.min(b as usize));
+            self.lists.push((wanted.split_off(most), attempts));
+            match fetcher
+                .read_in_groups(&self.span, projection, &wanted)
+                .await
+            {
                 Ok((rows, torn)) => {
-                    found.push(self.source.forgotten.sift(rows));
-                    lists.push((torn, attempts + 1));
+                    sizes.adapt(&rows);
+                    self.lists.push((torn, attempts + 1));
+                    return Ok(Some(fetcher.source.forgotten.sift(rows)));
                 }
-                Err(error) if is_too_wide(&error) && self.select_fewer(projection) => {
-                    lists.push((wanted, attempts));
-                }
-                Err(error) if is_too_many(&error) && wanted.len() > 1 => {
-                    let later = wanted.split_off(wanted.len() / 2);
-                    lists.extend([(later, attempts), (wanted, attempts)]);
+                Err(error) if is_too_wide(&error) && fetcher.select_fewer(projection) => {}
+                Err(error)
+                    if error.org_kind() == Some(ErrorKind::TooLarge)
+                        && sizes.shrink(projection, Some(most as u64)) => {}
+                Err(error) if is_too_many(&error) && most > 1 => {
+                    self.lists.push((wanted.split_off(most / 2), attempts));
                 }
                 Err(error) => return Err(error),
             }
+            self.lists.push((wanted, attempts));
+        }
+        Ok(None)
+    }
+
+    async fn all(mut self) -> Result<Vec<Rows>> {
+        let mut found = Vec::new();
+        while let Some(rows) = self.next().await? {
+            found.push(rows);
         }
         Ok(found)
+    }
+}
+
+impl Fetcher {
+    /// Those of `ids` that the org has within the scope.
+    pub fn look_up(&self, projection: &Arc<Projection>, ids: &[RecordId]) -> Lookup<'_> {
+        Lookup {
+            fetcher: self,
+            span: Span::everything(),
+            projection: projection.clone(),
+            lists: vec![(ids.to_vec(), 0)],
+        }
+    }
+
+    /// The same all at once, for a projection without long values.
+    pub async fn read_ids(
+        &self,
+        projection: &Arc<Projection>,
+        ids: &[RecordId],
+    ) -> Result<Vec<Rows>> {
+        self.look_up(projection, ids).all().await
     }
 
     /// Those of `ids` that the org has now, outside its recycle bin.
@@ -84,12 +110,9 @@ impl Fetcher {
 
     /// Those of `ids` that the org has, whether or not they match `where`.
     pub async fn existing_among(&self, ids: &[RecordId]) -> Result<Vec<RecordId>> {
-        let unfiltered = Span {
-            purpose: super::Purpose::Departures,
-            ..Span::everything()
-        };
-        let id_only = self.source.whole.id_only();
-        let found = self.read_ids_in(&unfiltered, &id_only, ids).await?;
+        let mut lookup = self.look_up(&self.source.whole.id_only(), ids);
+        lookup.span.purpose = super::Purpose::Departures;
+        let found = lookup.all().await?;
         Ok(found.into_iter().flat_map(|rows| rows.ids).collect())
     }
 
@@ -121,12 +144,15 @@ impl Fetcher {
     ) -> Result<(Rows, Vec<RecordId>)> {
         let listed = ids.iter().copied().map(Literal::Id).collect();
         let among = Condition::In(self.source.id().clone(), listed);
-        let mut groups = Vec::new();
+        let (mut groups, mut bytes) = (Vec::new(), 0);
         for group in self.groups(projection) {
             let mut query = span.query(&self.source, &group);
             query.limit = self.source.learned.get().limit;
             query.filter.insert(0, among.clone());
-            groups.push(self.read_whole(&group, &query).await?);
+            let room = LARGEST_PAGE.saturating_sub(bytes);
+            let rows = self.read_within(&group, &query, room).await?;
+            bytes += bytes_of(&rows.values);
+            groups.push(rows);
         }
         Ok(match groups.len() {
             1 => (groups.remove(0), Vec::new()),
@@ -156,12 +182,21 @@ impl Fetcher {
         projection: &Arc<Projection>,
         query: &Query,
     ) -> Result<Rows> {
+        self.read_within(projection, query, usize::MAX).await
+    }
+
+    async fn read_within(
+        &self,
+        projection: &Arc<Projection>,
+        query: &Query,
+        most_bytes: usize,
+    ) -> Result<Rows> {
         let shortfall = self.source.learned.get().shortfall;
         let never_given = shortfall.map_or(0, Shortfall::missing);
         let (mut attempt, mut before) = (1, None);
         loop {
             let first = self.first_page(query).await?;
-            let error = match self.read_pages(projection, first).await {
+            let error = match self.read_pages(projection, first, most_bytes).await {
                 Ok((rows, None)) => return Ok(rows),
                 Ok((rows, Some(short))) => {
                     if short.missing() <= never_given && before.as_ref() == Some(&rows.ids) {
@@ -180,15 +215,24 @@ impl Fetcher {
         }
     }
 
-    /// Reads on from the `first` page.
+    /// Reads on from the `first` page, unless the pages come to more than `most_bytes`.
     pub(super) async fn read_pages(
         &self,
         projection: &Arc<Projection>,
         first: QueryPage,
+        most_bytes: usize,
     ) -> Result<(Rows, Option<Shortfall>)> {
-        let mut pages = vec![first];
-        while let Some(next) = pages.last().and_then(|page| page.next.clone()) {
-            pages.push(self.client.next_page(&next, None).await?);
+        let (mut pages, mut bytes, mut chain) = (vec![first], 0, Chain::default());
+        while let Some(page) = pages.last() {
+            bytes += page.records_json().len();
+            if bytes > most_bytes {
+                let message = format!("the rows take more than {} MiB", LARGEST_PAGE >> 20);
+                return Err(salesforce::Error::new(ErrorKind::TooLarge, message).into());
+            }
+            let Some(next) = &page.next else { break };
+            let ids = decode_json(&projection.id_only(), [page.records_json()])?.ids;
+            chain.follow(ids.len() as u64, ids.last().copied(), pages[0].total_size)?;
+            pages.push(self.client.next_page(next, None).await?);
         }
         let rows = decode_json(projection, pages.iter().map(|page| page.records_json()))?;
         let distinct: HashSet<&RecordId> = rows.ids.iter().collect();

@@ -8,14 +8,12 @@ use super::by_id::join;
 use super::reader::send;
 use super::spool::Spool;
 use super::{IDS_A_QUERY, Piece, Read, Reader};
+use crate::compare::BATCH_BYTES;
 use crate::id_set::IdSet;
 use crate::{Projection, Result, Rows};
 
 /// All groups but the last wait on disk, and a slice that is stopped begins again.
 pub(super) const MOST_ROWS_IN_GROUPS: u64 = 500_000;
-
-/// A joined batch has all the fields, so it has fewer rows than a group's.
-const ROWS_A_JOIN: usize = 2_000;
 
 /// What becomes of a group's rows.
 enum Use<'a> {
@@ -40,9 +38,7 @@ impl Reader<'_> {
             .await?;
         let mut torn = torn.into_sorted()?;
         while let Some(ids) = torn.next_chunk(IDS_A_QUERY)? {
-            for rows in self.fetcher.read_ids(&self.projection, &ids).await? {
-                send(&self.sink, Piece::Rows(rows)).await?;
-            }
+            self.hand_on_by_id(&ids).await?;
         }
         self.slice().received = done.received();
         self.read.has_gap |= done.has_gap;
@@ -82,8 +78,16 @@ impl Reader<'_> {
             Use::Keep(spool) => return spool.add(&rows),
             Use::Join(spools, torn) => (spools, torn),
         };
-        for some in Vec::from_iter(0..rows.len()).chunks(ROWS_A_JOIN) {
-            let mut groups = vec![rows.pick(some)];
+        let mut left = (0..rows.len()).peekable();
+        while left.peek().is_some() {
+            // A joined batch has all the fields, so it has fewer rows than a group's.
+            let (mut some, mut bytes) = (Vec::new(), 0);
+            while let Some(row) = left.next_if(|_| bytes < BATCH_BYTES) {
+                let sizes = spools.iter_mut().map(|it| it.bytes_of(rows.ids[row]));
+                bytes += sizes.sum::<usize>();
+                some.push(row);
+            }
+            let mut groups = vec![rows.pick(&some)];
             for spool in spools.iter_mut() {
                 groups.push(spool.find(&groups[0].ids)?);
             }

@@ -1,9 +1,11 @@
 //! Getting rows out of the org. An API is only a way to fetch a slice: all give the same batches.
 
 mod allowance;
+mod answer_size;
 mod bodies;
 mod bulk;
 mod by_id;
+mod chain;
 mod count;
 mod cut;
 mod diagnosis;
@@ -28,6 +30,7 @@ use downpour_salesforce::{self as salesforce, Client, Query, QueryPage};
 use tokio::sync::Semaphore;
 
 pub(crate) use allowance::BulkGate;
+use answer_size::AnswerSizes;
 pub(crate) use bulk::ROWS_A_CHUNK;
 pub(crate) use by_id::IDS_A_QUERY;
 pub(crate) use cut::{ROWS_AN_ID_SLICE, month_of};
@@ -75,6 +78,7 @@ pub(crate) struct Fetcher {
     api: Api,
     began: OrgTime,
     early: Mutex<Early>,
+    answer_sizes: AnswerSizes,
     /// Otherwise a read ends with [`Error::JobPending`](crate::Error), to be resumed later.
     waits_for_jobs: bool,
     jobs: Arc<AtomicU64>,
@@ -102,6 +106,7 @@ impl Fetcher {
             api,
             began,
             early: Mutex::default(),
+            answer_sizes: AnswerSizes::default(),
             waits_for_jobs: true,
             jobs: Arc::default(),
         }

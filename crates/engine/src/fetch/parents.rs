@@ -4,6 +4,7 @@ use downpour_salesforce::{
     Condition, Describe, FieldName, Literal, ObjectName, Op, QUERIES_A_CALL, Query, RecordId, Scope,
 };
 
+use super::chain::Chain;
 use super::read::Progress;
 use super::{ByParent, IDS_A_QUERY, Reader};
 use crate::{Error, Result};
@@ -50,6 +51,7 @@ impl Reader<'_> {
             Some(Progress::Parents { after }) => after,
             _ => None,
         };
+        let mut listings = Chain::default();
         loop {
             self.slice().progress = Some(Progress::Parents { after });
             self.mark().await?;
@@ -76,6 +78,7 @@ impl Reader<'_> {
                 return Ok(());
             }
             after = parents.last().copied();
+            listings.follow(parents.len() as u64, after, None)?;
         }
     }
 
@@ -114,7 +117,7 @@ impl Reader<'_> {
             .iter()
             .zip(fetcher.client.query_each(&queries).await)
         {
-            let rows = match fetcher.read_pages(&selected, first?).await? {
+            let rows = match fetcher.read_pages(&selected, first?, usize::MAX).await? {
                 (rows, None) => rows,
                 (_, Some(_)) => fetcher.read_whole(&selected, query).await?,
             };

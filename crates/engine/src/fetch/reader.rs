@@ -112,11 +112,14 @@ impl<'a> Reader<'a> {
 
     async fn choose_route(&mut self) -> Result<Route> {
         let volume = self.volume().await?;
-        let page_rows = rest_page_rows(&self.projection);
-        let is_part_of_job = self.setbacks.has_narrowed
-            && volume.estimate() > Some(MOST_PAGES_OF_A_PART * page_rows);
+        let few_rows = self.fetcher.answer_sizes.most_rows(&self.projection);
+        let page_rows = rest_page_rows(&self.projection).min(few_rows.unwrap_or(u64::MAX));
+        let most_pages = match self.setbacks.has_narrowed {
+            true => MOST_PAGES_OF_A_PART,
+            false => CALLS_A_JOB,
+        };
         let api = match self.api {
-            Api::Auto if is_part_of_job => Api::Bulk,
+            Api::Auto if volume.estimate() > Some(most_pages * page_rows) => Api::Bulk,
             api => api,
         };
         Ok(

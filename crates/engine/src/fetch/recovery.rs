@@ -65,6 +65,7 @@ impl Reader<'_> {
             (_, Some(TooComplicated | TooLong)) if self.fetcher.select_fewer(&self.projection) => {
                 self.restart().await
             }
+            (_, Some(TooLarge)) if self.route == Route::Rest && self.ask_for_fewer_rows() => {}
             (_, Some(CannotChunk)) if self.may_chunk => {
                 self.may_chunk = false;
                 self.restart().await;
@@ -78,8 +79,8 @@ impl Reader<'_> {
                 self.leave_bulk(&error).await?;
             }
             (_, Some(Interrupted)) if is_job => self.shrink_pages(error)?,
-            (_, Some(UnknownField)) if is_job => {
-                // The failed job must not be picked up again once the fields are mended.
+            (Error::Endless(_), _) | (_, Some(UnknownField)) if is_job => {
+                // The failed job must not be picked up again once the cause is mended.
                 self.slice().restart();
                 self.mark().await?;
                 return Err(error);
@@ -123,6 +124,15 @@ impl Reader<'_> {
         if !goes_on && self.route != Route::Parents {
             self.slice().restart();
         }
+    }
+
+    /// What is left of the slice is routed anew, as a job may now cost less. False at one row.
+    fn ask_for_fewer_rows(&mut self) -> bool {
+        let rows = self.slice().volume.and_then(Volume::rows);
+        // A count may be out of date, so one row by its word is tried with a limit too.
+        let rows = rows.map(|rows| rows.max(2));
+        self.fetcher.answer_sizes.shrink(&self.selection(), rows)
+            && self.read.split_first_slice(|span| Some([span.clone()]))
     }
 
     /// Says whether that showed anything new.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use downpour_salesforce::RecordId;
 
+use super::chain::Chain;
 use super::read::Progress;
 use super::reader::send;
-use super::{CALLS_A_JOB, IDS_A_QUERY, Piece, REST_PAGE_ROWS, Reader, Route, Shortfall, Volume};
+use super::{CALLS_A_JOB, Piece, REST_PAGE_ROWS, Reader, Route, Shortfall, Volume};
 use crate::{Api, Error, Projection, Result, Rows, decode_json};
 
 /// How often in a row a page that lacks rows is asked for again.
@@ -23,12 +24,23 @@ enum End {
 impl Reader<'_> {
     /// Says whether the slice is done. If not, what is left of it is for a job.
     pub(super) async fn read_by_rest(&mut self) -> Result<bool> {
+        let mut queries = Chain::default();
         loop {
             match self.run_query().await? {
                 End::SliceDone => return Ok(true),
-                End::QueryAgain => {}
+                End::QueryAgain => {
+                    let after = self.last_id();
+                    queries.follow(after.is_some().into(), after, None)?
+                }
                 End::WorthAJob => return Ok(false),
             }
+        }
+    }
+
+    fn last_id(&mut self) -> Option<RecordId> {
+        match self.slice().progress {
+            Some(Progress::Rest { after }) => after,
+            _ => None,
         }
     }
 
@@ -36,15 +48,20 @@ impl Reader<'_> {
     async fn run_query(&mut self) -> Result<End> {
         let (fetcher, source) = (self.fetcher, &self.fetcher.source);
         let is_ordered = source.pages_by_id();
-        let mut after = match self.slice().progress {
-            Some(Progress::Rest { after }) => after,
-            _ => None,
-        };
+        let mut after = self.last_id();
         self.slice().progress = Some(Progress::Rest { after });
         let selected = self.selection();
         let mut span = self.slice().span.clone();
         span.after_id = after.or(span.after_id);
-        let query = span.rest_query(source, &selected);
+        let mut query = span.rest_query(source, &selected);
+        if let Some(most) = fetcher.answer_sizes.most_rows(&selected) {
+            // A page cannot be asked to have under 200 rows, but only an ordered query can go on.
+            let size = match is_ordered {
+                true => &mut query.limit,
+                false => &mut query.page_size,
+            };
+            *size = Some(size.unwrap_or(u32::MAX).min(most as u32));
+        }
         let limit = query.limit.map(u64::from);
         let never_given = source.learned.get().shortfall.map_or(0, Shortfall::missing);
 
@@ -53,12 +70,16 @@ impl Reader<'_> {
         if let Some(total) = page.total_size {
             self.slice().expect(before + total);
         }
-        let mut start = Some(0);
+        let (mut start, mut pages) = (Some(0), Chain::default());
         loop {
             let rows = decode_json(&selected, [page.records_json()])?;
             let (next, total) = (page.next.take(), page.total_size);
             drop(page);
             let (count, last) = (rows.len() as u64, rows.ids.last().copied());
+            pages.follow(count, last, total)?;
+            if is_ordered {
+                fetcher.answer_sizes.adapt(&rows);
+            }
             let so_far = self.slice().received - before + count;
             if let Some(limit) = limit.filter(|it| !is_ordered && total.unwrap_or(so_far) >= *it) {
                 source.learned.learn(|it| it.limit = None);
@@ -158,11 +179,13 @@ impl Reader<'_> {
             return send(&self.sink, Piece::Rows(rows)).await;
         }
         super::diagnosis::ensure_ids(&rows)?;
-        let chunks: Vec<&[RecordId]> = rows.ids.chunks(IDS_A_QUERY).collect();
-        for ids in chunks {
-            for rows in self.fetcher.read_ids(&self.projection, ids).await? {
-                send(&self.sink, Piece::Rows(rows)).await?;
-            }
+        self.hand_on_by_id(&rows.ids).await
+    }
+
+    pub(super) async fn hand_on_by_id(&self, ids: &[RecordId]) -> Result<()> {
+        let mut lookup = self.fetcher.look_up(&self.projection, ids);
+        while let Some(rows) = lookup.next().await? {
+            send(&self.sink, Piece::Rows(rows)).await?;
         }
         Ok(())
     }

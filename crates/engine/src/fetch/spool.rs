@@ -49,14 +49,23 @@ impl Spool {
         self.file.write_all(&bytes).map_err(Error::Scratch)
     }
 
-    /// Those of `ids` that it has. Nothing may be added after this.
-    pub fn find(&mut self, ids: &[RecordId]) -> Result<Rows> {
+    /// Nothing may be added after this.
+    fn position(&mut self, id: RecordId) -> Option<usize> {
         if !std::mem::replace(&mut self.is_sorted, true) {
             self.index.sort_unstable();
         }
+        self.index.binary_search_by_key(&id, |(id, ..)| *id).ok()
+    }
+
+    pub fn bytes_of(&mut self, id: RecordId) -> usize {
+        self.position(id).map_or(0, |at| self.index[at].2 as usize)
+    }
+
+    /// Those of `ids` that it has.
+    pub fn find(&mut self, ids: &[RecordId]) -> Result<Rows> {
         let (mut found, mut packed) = (Vec::new(), Vec::new());
         for id in ids {
-            if let Ok(at) = self.index.binary_search_by_key(id, |(id, ..)| *id) {
+            if let Some(at) = self.position(*id) {
                 found.push(*id);
                 packed.push(self.read(at).map_err(Error::Scratch)?);
             }

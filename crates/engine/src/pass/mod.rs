@@ -42,8 +42,8 @@ use crate::schema::Source;
 use crate::selection::{Target, select};
 use crate::watermark::OrgTime;
 use crate::{
-    Api, Depth, Engine, Event, ObjectReport, Result, SyncReport, error_table_name,
-    history_table_name, catch_panic, record_failure,
+    Api, Depth, Engine, Event, ObjectReport, Result, SyncReport, catch_panic, error_table_name,
+    history_table_name, record_failure,
 };
 
 /// What the user asks of a pass beyond what is due.
@@ -175,7 +175,13 @@ impl Pass {
         };
         let (engine, object) = (&self.engine, target.object.to_string());
         let objects = std::slice::from_ref(&object);
-        record_failure(engine.destination.as_ref(), &engine.settings, objects, &error).await;
+        record_failure(
+            engine.destination.as_ref(),
+            &engine.settings,
+            objects,
+            &error,
+        )
+        .await;
         self.observe(&target, Event::Ended(error.outcome()));
         ObjectReport {
             table: target.table,

@@ -64,8 +64,9 @@ impl Steps<'_> {
 
     async fn look_up(&mut self, mut asked: Vec<RecordId>, trust: Trust) -> Result<()> {
         let count = asked.len();
-        let reading = self.fetcher.read_ids(&self.fetcher.source.whole, &asked);
-        for rows in self.pass.engine.unless_cancelled(reading).await?? {
+        let (fetcher, engine) = (self.fetcher, &self.pass.engine);
+        let mut lookup = fetcher.look_up(&fetcher.source.whole, &asked);
+        while let Some(rows) = engine.unless_cancelled(lookup.next()).await?? {
             let found: HashSet<RecordId> = rows.ids.iter().copied().collect();
             asked.retain(|id| !found.contains(id));
             self.store(rows, trust).await?;

@@ -20,8 +20,8 @@ use crate::blind_spots::Permissions;
 use crate::error::is_outage;
 use crate::fetch::{Volume, diagnose};
 use crate::forget::Forgotten;
-use crate::plan::{COUNT_LIMIT, Draft, Facts, LogAnswer, News, Plan, Probe};
 use crate::panics::catch_panic_in;
+use crate::plan::{COUNT_LIMIT, Draft, Facts, LogAnswer, News, Plan, Probe};
 use crate::selection::{Presence, Target};
 use crate::watermark::{Covered, OrgTime, delete_window};
 use crate::{Absent, Error, Result};
@@ -76,7 +76,10 @@ impl Pass {
                 draft,
             })
         };
-        let mut all: Vec<Result<Subject>> = objects.iter().map(|object| catch_panic_in(|| subject(object))).collect();
+        let mut all: Vec<Result<Subject>> = objects
+            .iter()
+            .map(|object| catch_panic_in(|| subject(object)))
+            .collect();
         let mut subjects: Vec<&mut Subject> = all.iter_mut().flatten().collect();
 
         first_round(client, &mut subjects, began).await;

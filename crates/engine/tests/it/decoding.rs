@@ -232,5 +232,5 @@ fn a_large_page_comes_in_bounded_batches_and_an_endless_row_is_refused() {
 
     let endless = vec![b'x'; 1 << 20];
     let error = (0..70).find_map(|_| decoder.push(&endless).err()).unwrap();
-    assert!(error.to_string().contains("64 MB"));
+    assert!(error.to_string().contains("16 MiB"));
 }

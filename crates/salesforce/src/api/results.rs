@@ -14,6 +14,10 @@ use crate::transport::{Purpose, Request, header};
 use crate::{ApiVersion, Client, Error, ErrorKind, JobRef, Result};
 
 const FIRST_WITH_RESULT_PAGES: ApiVersion = ApiVersion::new(58);
+/// A longer list is given up for the chain of pages, whose rows can be held against their count.
+const MOST_LISTINGS: usize = 1_000;
+/// Parts of a list that add no page to it.
+const MOST_EMPTY_LISTINGS: usize = 10;
 
 pub struct ResultPage {
     /// How many rows the org says that this page has.
@@ -66,7 +70,11 @@ impl Client {
         let mut links = Vec::new();
         let mut seen = HashSet::new();
         let mut next = format!("{}/resultPages", job.path());
-        while seen.insert(next.clone()) {
+        let (mut listings, mut empty) = (0, 0);
+        while seen.insert(next.clone()) && empty < MOST_EMPTY_LISTINGS {
+            if listings == MOST_LISTINGS {
+                return Ok(None);
+            }
             let listing: Listing = match self.fetch(&Request::get(Purpose::Plain, next)).await {
                 Ok(listing) => listing,
                 Err(error) if matches!(error.kind(), NotFound | BulkRefused | Other | Stuck) => {
@@ -74,12 +82,15 @@ impl Client {
                 }
                 Err(error) => return Err(error),
             };
+            let before = links.len();
             for page in &listing.result_pages {
                 let link = self.full_path(job, &page.result_url)?;
                 if seen.insert(link.clone()) {
                     links.push(link);
                 }
             }
+            listings += 1;
+            empty += usize::from(links.len() == before);
             match listing.next_records_url {
                 _ if listing.done => return Ok(Some(links)),
                 Some(link) => next = self.full_path(job, &link)?,

@@ -84,7 +84,12 @@ impl Session {
         tracing::info!("the Salesforce session has expired; logging in again");
         // A renewal that stayed in place would fail every later call.
         let login = AssertUnwindSafe(self.flow.log_in(&self.wire, Some(&stale))).catch_unwind();
-        let login = login.await.unwrap_or_else(|_| Err(Error::new(ErrorKind::Unavailable, "the login was cut short")));
+        let login = login.await.unwrap_or_else(|_| {
+            Err(Error::new(
+                ErrorKind::Unavailable,
+                "the login was cut short",
+            ))
+        });
         let mut state = self.state();
         state.renewal = None;
         match login.and_then(|token| self.of_same_org(token)) {

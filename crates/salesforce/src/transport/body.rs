@@ -1,4 +1,4 @@
-//! A response body: inflated as it streams, and watched for stalls.
+//! A response body: inflated as it streams, and watched for stalls and trickles.
 
 use std::time::Duration;
 
@@ -8,6 +8,8 @@ use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use sirocco::Format;
 use sirocco::inflate::Decoder;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use super::header;
 use crate::{Error, ErrorKind, RawBody, Result};
@@ -15,9 +17,17 @@ use crate::{Error, ErrorKind, RawBody, Result};
 /// Bounds memory however well a body compresses.
 const LARGEST_PIECE: usize = 256 * 1024;
 
+/// Each byte earns a body this much more time, so it must average 1 kB a second.
+const TIME_A_BYTE: Duration = Duration::from_millis(1);
+
+/// Up to this size, any number of answers are gathered side by side.
+const SMALL_ANSWER: usize = 8 << 20;
+
 pub(crate) struct Body {
     raw: RawBody,
     idle_timeout: Duration,
+    /// How much longer it may take if no more bytes come. At most twice `idle_timeout`.
+    time_left: Duration,
     unread: Bytes,
     gzip: Option<Gunzip>,
     /// As announced. That of a compressed body says nothing of its content, and is left out.
@@ -41,19 +51,29 @@ impl Body {
             length: length.filter(|_| gzip.is_none()),
             raw,
             idle_timeout,
+            time_left: idle_timeout.saturating_mul(2),
             unread: Bytes::new(),
             gzip,
         })
     }
 
-    /// The stall clock runs only in here, so a slow reader is never taken for a slow server.
+    /// The clocks run only in here, so a slow reader is never taken for a slow server.
     pub async fn next_piece(&mut self) -> Result<Option<Bytes>> {
+        let began = Instant::now();
         loop {
             let piece = match &mut self.gzip {
                 Some(gzip) => gzip.inflate(&mut self.unread)?,
                 None => self.unread.split_to(self.unread.len().min(LARGEST_PIECE)),
             };
+            let earned = TIME_A_BYTE * piece.len() as u32;
+            let allowed = self.time_left.saturating_add(earned);
+            let Some(left) = allowed.checked_sub(began.elapsed()) else {
+                // Not `Interrupted`: every retry would take as long again.
+                let message = "the org's answer trickles in at under 1 kB a second";
+                return Err(Error::new(ErrorKind::Unavailable, message));
+            };
             if !piece.is_empty() {
+                self.time_left = left.min(self.idle_timeout.saturating_mul(2));
                 return Ok(Some(piece));
             }
             if !self.unread.is_empty() {
@@ -71,12 +91,22 @@ impl Body {
         }
     }
 
-    pub async fn read_all(mut self, most: usize) -> Result<Vec<u8>> {
-        let mut all = Vec::new();
+    /// For answers that are small by nature.
+    pub async fn read_all(self, most: usize) -> Result<Vec<u8>> {
+        self.read_in_turn(most, &Semaphore::new(1)).await
+    }
+
+    /// A large answer waits for one of `turns`. Their holders wait for nothing but the org.
+    pub async fn read_in_turn(mut self, most: usize, turns: &Semaphore) -> Result<Vec<u8>> {
+        let (mut all, mut turn) = (Vec::new(), None);
         while let Some(piece) = self.next_piece().await? {
-            if all.len() + piece.len() > most {
-                let message = format!("the answer is larger than {} MiB", most >> 20);
-                return Err(Error::protocol(message));
+            let size = all.len() + piece.len();
+            if size > most {
+                let message = format!("the org's answer is larger than {} MiB", most >> 20);
+                return Err(Error::new(ErrorKind::TooLarge, message));
+            }
+            if size > SMALL_ANSWER && turn.is_none() {
+                turn = Some(turns.acquire().await);
             }
             all.extend_from_slice(&piece);
         }

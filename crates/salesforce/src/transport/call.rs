@@ -17,7 +17,10 @@ use super::{Purpose, Request, Transport};
 use crate::auth::Token;
 use crate::{ApiVersion, Client, Error, ErrorKind, Result};
 
-const LARGEST_JSON: usize = 1 << 30;
+/// The longest row that an org can hold takes under a third of this.
+pub const LARGEST_PAGE: usize = 32 << 20;
+/// Of an answer that cannot be asked for in parts. A full delete log, of 600,000 Ids, takes 45 MB.
+const LARGEST_OTHER: usize = 96 << 20;
 const LARGEST_REFUSAL: usize = 1 << 20;
 /// Ends a request that is refused with token after token, while the same tokens work elsewhere.
 const MOST_RENEWALS: u32 = 12;
@@ -172,7 +175,12 @@ impl<'a> Call<'a> {
         request: &Request,
     ) -> Result<(HeaderMap, Vec<u8>), Setback> {
         let answer = self.send(request).await?;
-        Ok((answer.headers, answer.body.read_all(LARGEST_JSON).await?))
+        let most = match self.purpose {
+            Purpose::Query | Purpose::NextPage => LARGEST_PAGE,
+            _ => LARGEST_OTHER,
+        };
+        let turns = &self.transport.permits.large_answers;
+        Ok((answer.headers, answer.body.read_in_turn(most, turns).await?))
     }
 
     pub fn token_worked(&self) {

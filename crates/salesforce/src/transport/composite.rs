@@ -62,7 +62,7 @@ impl Client {
         while !groups.is_empty() {
             let mut calls = Vec::new();
             for group in &groups {
-                calls.push(self.fetch_group(group.iter().map(|&at| &reads[at]).collect()));
+                calls.push(self.fetch_group_or_each(group.iter().map(|&at| &reads[at]).collect()));
             }
             let ends = join_all(calls).await;
             for (mut group, ended) in std::mem::take(&mut groups).into_iter().zip(ends) {
@@ -77,7 +77,20 @@ impl Client {
         outcomes.into_iter().flatten().collect()
     }
 
-    async fn fetch_group<T: DeserializeOwned>(&self, reads: Vec<&Request>) -> Ended<T> {
+    /// Reads whose shared answer is too large are sent alone, in the order that the org would keep.
+    async fn fetch_group_or_each<T: DeserializeOwned>(&self, reads: Vec<&Request>) -> Ended<T> {
+        let mut ended = self.fetch_group(&reads).await;
+        for (read, outcome) in reads.iter().zip(&mut ended.outcomes) {
+            if reads.len() > 1
+                && matches!(outcome, Some(Err(error)) if error.kind() == ErrorKind::TooLarge)
+            {
+                *outcome = self.fetch_group(&[read]).await.outcomes.remove(0);
+            }
+        }
+        ended
+    }
+
+    async fn fetch_group<T: DeserializeOwned>(&self, reads: &[&Request]) -> Ended<T> {
         let mut outcomes: Vec<Option<Result<T>>> = reads.iter().map(|_| None).collect();
         let ended = |outcomes, calls| Ended { outcomes, calls };
         if let [read] = reads[..]
@@ -98,7 +111,7 @@ impl Client {
                 .collect();
             call.patience = (open.iter().any(|&at| reads[at].is_optional))
                 .then(|| PATIENCE + PATIENCE_A_SUBREQUEST * open.len() as u32);
-            let request = self.composite(purpose, &reads, &outcomes);
+            let request = self.composite(purpose, reads, &outcomes);
             let answer = call.send_and_read(&request).await;
             let is_whole_call = answer.is_err();
             let Err(setback) = answer.and_then(|(_, body)| unpack(&call, &body, &mut outcomes))

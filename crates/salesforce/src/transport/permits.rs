@@ -9,7 +9,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Purpose;
 
+const LARGE_ANSWERS_AT_ONCE: usize = 2;
+
 pub(crate) struct Permits {
+    /// For gathering a large answer in memory.
+    pub large_answers: Semaphore,
     all: Pool,
     /// Long work could otherwise hold them all.
     background: Pool,
@@ -29,6 +33,7 @@ struct Pool {
 impl Permits {
     pub fn new(concurrency: usize) -> Self {
         Self {
+            large_answers: Semaphore::new(LARGE_ANSWERS_AT_ONCE),
             all: Pool::new(concurrency),
             background: Pool::new((concurrency * 3 / 4).max(1)),
         }

@@ -3,6 +3,7 @@ mod budget;
 mod bulk;
 mod bulk_v1;
 mod composite;
+mod endless;
 mod errors;
 mod filter;
 mod login;

@@ -139,8 +139,8 @@ async fn long_first_loads_hold_up_no_other_objects_changes() {
     }
     world.org.configure(|org| org.bulk_page_rows = 2);
     let drip = Fault::DripBody {
-        pieces: 10,
-        every: seconds(20),
+        pieces: 2,
+        every: seconds(25),
     };
     world.org.inject(drip, On::bulk_results().always());
 

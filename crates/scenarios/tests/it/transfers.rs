@@ -45,16 +45,16 @@ async fn h31_h32_a_page_that_breaks_or_stalls_is_fetched_again_from_the_same_job
 
 #[tokio::test(start_paused = true)]
 async fn h32_a_slow_but_moving_download_is_left_alone() {
-    let world = paged(Api::Bulk);
+    let (world, _) = things(2_000, Api::Bulk);
     let drip = Fault::DripBody {
-        pieces: 50,
+        pieces: 8,
         every: seconds(20),
     };
-    world.org.inject(drip, On::bulk_results().nth(2));
+    world.org.inject(drip, On::bulk_results().always());
 
     world.sync_one().await;
 
-    assert_eq!(offsets(&world), Vec::from_iter(0..10));
+    assert_eq!(offsets(&world), [0]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,5 +1,6 @@
 //! Work ends, in bounded memory, and fails no more than it must.
 
+mod endless;
 mod waits;
 
 use std::io;
@@ -22,11 +23,18 @@ struct Proxy<F>(Org, F);
 impl<F: Fn(&str, http::Response<Bytes>) -> Response + Send + Sync> Http for Proxy<F> {
     async fn send(&self, mut request: http::Request<Bytes>) -> io::Result<Response> {
         request.headers_mut().remove("accept-encoding");
-        let asked = format!("{} {}", request.uri(), String::from_utf8_lossy(request.body()));
+        let asked = format!(
+            "{} {}",
+            request.uri(),
+            String::from_utf8_lossy(request.body())
+        );
         let (mut head, body) = self.0.handle(request).await?.into_parts();
         head.headers.remove("content-length");
         let body = body.try_collect::<Vec<_>>().await?.concat();
-        Ok(self.1(&asked, http::Response::from_parts(head, body.into())))
+        Ok(self.1(
+            &asked,
+            http::Response::from_parts(head, body.into()),
+        ))
     }
 }
 

@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use downpour_engine::{Event, Observer};
 use downpour_scenarios::minutes;
 use downpour_scheduler::{Ending, Scheduler};
-use downpour_simulator::FieldType;
 use tokio_util::sync::CancellationToken;
 
 use super::*;
@@ -16,14 +15,15 @@ use crate::*;
 async fn files_are_downloaded_while_their_result_page_is_open() {
     let mut world = World::of([Object::new(THING).fields([
         Field::long_text("Notes__c").length(131_072),
-        Field::new("Body__c", FieldType::Base64),
+        Field::base64("Body__c"),
     ])]);
     world.org.set_quirks(|quirks| quirks.gzip_ignored = true);
     let notes = "n".repeat(131_072);
     for _ in 0..140 {
         world.org.insert(THING, [("Notes__c", notes.as_str())]);
     }
-    (world.settings.defaults.api, world.settings.defaults.base64) = (Api::Bulk, true);
+    world.settings.defaults.api = Api::Bulk;
+    world.settings.defaults.shaping.base64 = true;
     world.connection.concurrency = 1;
 
     assert_eq!(counts(&ends(world.sync_one()).await), (140, 0, 0));
