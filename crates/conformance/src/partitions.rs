@@ -99,8 +99,10 @@ pub async fn values_of_every_type_and_spelling_read_back_exactly(subject: &Subje
         );
         assert_eq!(in_id_order(&scan(&*table, BOTH).await), rows);
         let found = table.find(&ids(0..99), BOTH).await.unwrap();
-        let alone = table.fetch(&found.refs, &["Other"]).await.unwrap();
-        assert_eq!(&alone["Other"], &found.rows["Other"]);
+        for (row, at) in found.refs.iter().enumerate() {
+            let alone = table.fetch(&[*at], &["Other"]).await.unwrap();
+            assert_eq!(&alone["Other"], &found.rows["Other"].slice(row, 1));
+        }
         assert_eq!(in_id_order(&[found.rows]), rows);
     }
 }

@@ -83,9 +83,40 @@ pub async fn fetch_keeps_the_order_given(subject: &Subject<'_>) {
     let found = table.find(&ids(0..15), COLUMNS).await.unwrap();
     let mut both: Vec<_> = found.refs.into_iter().zip(pairs(&found.rows)).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut both);
-    let (refs, expected): (Vec<_>, Vec<_>) = both.into_iter().take(9).unzip();
+    both[..9].sort();
+    let (mut refs, expected): (Vec<_>, Vec<_>) = both.into_iter().take(9).unzip();
     assert_eq!(pairs(&table.fetch(&refs, COLUMNS).await.unwrap()), expected);
     assert_eq!(table.fetch(&[], COLUMNS).await.unwrap().num_rows(), 0);
+    refs.reverse();
+    assert!(table.fetch(&refs, COLUMNS).await.is_err());
+}
+
+pub async fn fetch_stops_after_a_few_megabytes(subject: &Subject<'_>) {
+    let mut definition = definition();
+    definition.columns[1] = Column::new("Value", ColumnType::Text, "");
+    let long = "x".repeat(100_000);
+    let texts = (0..600).map(|row| (row >= 300).then_some(&long));
+    let columns: [ArrayRef; 2] = [
+        Arc::new(ids(0..600)),
+        Arc::new(StringArray::from_iter(texts)),
+    ];
+    let rows = RecordBatch::try_new(arrow_schema(&definition.columns), columns.into());
+    let mut table = subject.open().await;
+    table.define(&definition).unwrap();
+    table.insert(rows.unwrap()).await.unwrap();
+    table.commit("first".into()).await.unwrap();
+    let mut refs = table.find(&ids(0..600), &[]).await.unwrap().refs;
+    refs.sort();
+
+    let mut long_rows = Vec::new();
+    while !refs.is_empty() {
+        let batch = table.fetch(&refs, COLUMNS).await.unwrap();
+        long_rows.push(batch.num_rows() - batch["Value"].null_count());
+        refs.drain(..batch.num_rows().max(1));
+    }
+
+    assert_eq!(long_rows.iter().sum::<usize>(), 300);
+    assert!(long_rows.iter().all(|rows| *rows <= 170), "{long_rows:?}");
 }
 
 pub async fn removing_a_row_twice_is_harmless(subject: &Subject<'_>) {

@@ -11,6 +11,6 @@ mod table;
 pub use error::{Error, Result};
 pub use schema::{Column, ColumnType, Definition, ID_COLUMN, SYNCED_AT_COLUMN, arrow_schema};
 pub use table::{
-    DeletionVectors, Destination, Fitted, Format, Found, Layout, RowRef, RowStream, Stored, Table,
-    TableOptions,
+    DeletionVectors, Destination, FETCH_BYTES, Fitted, Format, Found, Layout, RowRef, RowStream,
+    Stored, Table, TableOptions,
 };

@@ -87,7 +87,8 @@ pub trait Table: Send + Sync {
     /// The cost follows the part of the table that lies within the range of the Ids.
     async fn find(&mut self, ids: &StringArray, columns: &[&str]) -> Result<Found>;
 
-    /// More columns of distinct rows that were found, in the order given.
+    /// More columns of rows that were found, which must ascend. It gives the first of them: at
+    /// least one, and no more once they come to about [`FETCH_BYTES`].
     async fn fetch(&mut self, rows: &[RowRef], columns: &[&str]) -> Result<RecordBatch>;
 
     /// All rows as of this call, whatever is committed later, in batches of a few megabytes.
@@ -143,6 +144,8 @@ pub trait Table: Send + Sync {
     /// has begun is refused. A table that is `disturbed` may refuse until the next commit.
     async fn erase_past(&mut self) -> Result<()>;
 }
+
+pub const FETCH_BYTES: usize = 8 << 20;
 
 pub type RowStream = BoxStream<'static, Result<RecordBatch>>;
 

@@ -5,10 +5,9 @@ use std::collections::hash_map::Entry;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use arrow_ord::cmp::distinct;
-use arrow_schema::DataType;
 use arrow_select::take::take;
 use chrono::{DateTime, Utc};
-use downpour_destination::{ID_COLUMN, RowRef, Table};
+use downpour_destination::{FETCH_BYTES, ID_COLUMN, RowRef, Table};
 use downpour_salesforce::RecordId;
 use foldhash::{HashMap, HashMapExt};
 use futures::TryStreamExt;
@@ -21,7 +20,7 @@ use crate::{Projection, Result, Rows};
 pub(crate) const IDS_A_SEARCH: usize = 100_000;
 
 /// About how much of its rows a step holds at a time.
-pub(crate) const BATCH_BYTES: usize = 8 << 20;
+pub(crate) const BATCH_BYTES: usize = FETCH_BYTES;
 
 pub(crate) fn bytes_of(rows: &RecordBatch) -> usize {
     let bytes = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
@@ -104,13 +103,15 @@ pub(crate) async fn differing_columns(
     let all_names = rows.projection.column_names();
     let names: Vec<&str> = columns.iter().map(|&at| all_names[at]).collect();
     let refs: Vec<RowRef> = pairs.iter().map(|(_, key)| key.at).collect();
-    let stored = table.fetch(&refs, &names).await?;
-    let picks = Picks::new(pairs.iter().map(|(row, _)| *row), rows.len());
-    for (&column, stored) in columns.iter().zip(stored.columns()) {
-        let incoming = picks.from(rows.values.column(column));
-        let differs = distinct(&incoming, stored).expect("both have the column's type");
-        for pair in differs.values().set_indices() {
-            differing[pair].push(column);
+    let mut fetches = Fetches::new(&refs);
+    while let Some((some, stored)) = fetches.next(table, &names).await? {
+        let picks = Picks::new(some.iter().map(|&pair| pairs[pair].0), rows.len());
+        for (&column, stored) in columns.iter().zip(stored.columns()) {
+            let incoming = picks.from(rows.values.column(column));
+            let differs = distinct(&incoming, stored).expect("both have the column's type");
+            for at in differs.values().set_indices() {
+                differing[some[at]].push(column);
+            }
         }
     }
     Ok(differing)
@@ -192,18 +193,20 @@ pub(crate) async fn stored_ids(
 pub(crate) struct Fetches {
     /// With their positions among all, the next ones last.
     left: Vec<(RowRef, usize)>,
+    /// A guess at how many will fit, so that few are read in vain. The table sets the bound.
     batch_rows: usize,
 }
 
 impl Fetches {
-    const BATCH_BYTES: usize = 8 << 20;
+    const FIRST_ROWS: usize = 2_000;
 
+    /// `refs` are distinct.
     pub fn new(refs: &[RowRef]) -> Self {
         let mut left: Vec<_> = refs.iter().copied().zip(0..).collect();
         left.sort_unstable_by(|a, b| b.cmp(a));
         Self {
             left,
-            batch_rows: 0,
+            batch_rows: Self::FIRST_ROWS,
         }
     }
 
@@ -213,30 +216,16 @@ impl Fetches {
         table: &mut dyn Table,
         columns: &[&str],
     ) -> Result<Option<(Vec<usize>, RecordBatch)>> {
-        let is_file = |name: &&str| {
-            let field = table
-                .stored()
-                .and_then(|stored| stored.schema.field_with_name(name).ok());
-            field.is_some_and(|field| *field.data_type() == DataType::Binary)
-        };
-        // The size of some files says nothing of the next.
-        let most = if columns.iter().any(is_file) {
-            4
-        } else {
-            self.batch_rows.max(250)
-        };
-        let first = self.left.len().saturating_sub(most);
-        let (refs, positions): (Vec<RowRef>, Vec<usize>) = self.left.drain(first..).rev().unzip();
+        let next = self.left.iter().rev().take(self.batch_rows);
+        let refs: Vec<RowRef> = next.map(|(at, _)| *at).collect();
         if refs.is_empty() {
             return Ok(None);
         }
         let rows = table.fetch(&refs, columns).await?;
-        let bytes: usize = rows
-            .columns()
-            .iter()
-            .map(|column| column.to_data().get_slice_memory_size().unwrap_or(0))
-            .sum();
-        self.batch_rows = Self::BATCH_BYTES / (bytes / refs.len() + 1);
+        let given = self.left.drain(self.left.len() - rows.num_rows()..).rev();
+        let positions = given.map(|(_, position)| position).collect();
+        let fitting = FETCH_BYTES / (bytes_of(&rows) / rows.num_rows() + 1);
+        self.batch_rows = fitting.clamp(1, 4 * refs.len());
         Ok(Some((positions, rows)))
     }
 }

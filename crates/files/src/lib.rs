@@ -13,7 +13,7 @@ use std::time::SystemTime;
 pub use arrange::{Arranger, weight};
 pub use folder::{Folder, check_neighbours, foreign, name_of};
 pub use local::{LocalStore, on_disk};
-pub use rows::{IdRange, batch_of, in_order_of, locate, row_ref};
+pub use rows::{Gatherer, IdRange, batch_of, locate, row_ref};
 
 /// Tells the time that commits carry and that retention is counted on.
 pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;

@@ -3,8 +3,8 @@
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{ArrowError, SchemaRef};
 use arrow_select::concat::concat_batches;
-use arrow_select::interleave::interleave_record_batch;
-use downpour_destination::{Error, Result, RowRef};
+use downpour_destination::{Error, Result, RowRef, RowStream};
+use futures::TryStreamExt;
 
 /// Bounds on the Ids in a file, a row group or a page.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,22 +35,38 @@ pub fn locate(row: RowRef) -> (usize, u64) {
     ((row.0 >> POSITION_BITS) as usize, position)
 }
 
-/// The `rows`, from batches that hold the `sorted` ones.
-pub fn in_order_of(
-    rows: &[RowRef],
-    sorted: &[RowRef],
-    batches: &[RecordBatch],
-    schema: &SchemaRef,
-) -> Result<RecordBatch> {
-    if sorted == rows {
-        return concat_batches(schema, batches).map_err(too_large);
+/// Makes one batch of several, and reads no more once they come to `most_bytes`.
+pub struct Gatherer {
+    batches: Vec<RecordBatch>,
+    room: usize,
+}
+
+impl Gatherer {
+    pub fn new(most_bytes: usize) -> Self {
+        Self {
+            batches: Vec::new(),
+            room: most_bytes,
+        }
     }
-    let places = batches.iter().enumerate();
-    let places = places.flat_map(|(i, batch)| (0..batch.num_rows()).map(move |row| (i, row)));
-    let places: Vec<_> = places.collect();
-    let place = |row| places[sorted.partition_point(|other| other < row)];
-    let order: Vec<_> = rows.iter().map(place).collect();
-    interleave_record_batch(&Vec::from_iter(batches), &order).map_err(too_large)
+
+    pub fn push(&mut self, batch: RecordBatch) {
+        self.room = self.room.saturating_sub(crate::weight(&batch));
+        self.batches.push(batch);
+    }
+
+    /// Says whether there is room for more.
+    pub async fn take_from(&mut self, mut batches: RowStream) -> Result<bool> {
+        while self.room > 0
+            && let Some(batch) = batches.try_next().await?
+        {
+            self.push(batch);
+        }
+        Ok(self.room > 0)
+    }
+
+    pub fn finish(self, schema: &SchemaRef) -> Result<RecordBatch> {
+        concat_batches(schema, &self.batches).map_err(too_large)
+    }
 }
 
 pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {

@@ -3,11 +3,12 @@
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 
-use arrow_array::{RecordBatch, RecordBatchOptions, StringArray, UInt32Array, new_null_array};
+use arrow_array::{RecordBatch, RecordBatchOptions, StringArray, new_null_array};
 use arrow_schema::SchemaRef;
-use arrow_select::take::take_record_batch;
-use downpour_destination::rules::misuse;
-use downpour_destination::{Column, Found, ID_COLUMN, RowRef, RowStream, SYNCED_AT_COLUMN};
+use downpour_destination::rules::{check_fetched, misuse};
+use downpour_destination::{
+    Column, FETCH_BYTES, Found, ID_COLUMN, RowRef, RowStream, SYNCED_AT_COLUMN,
+};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Mutex;
 use tokio_postgres::Row;
@@ -34,6 +35,10 @@ pub fn tids<'a>(rows: impl IntoIterator<Item = &'a RowRef>) -> Vec<String> {
 fn row_ref(row: &Row) -> RowRef {
     let bytes = row.get::<_, Raw>(0).0.iter();
     RowRef(bytes.fold(0, |at, byte| at << 8 | u64::from(*byte)))
+}
+
+fn bytes_of(row: &Row) -> usize {
+    row.raw_size_bytes() + (row.len() + 4) * VALUE_OVERHEAD
 }
 
 /// Some columns of one version of a table.
@@ -71,13 +76,25 @@ impl Reader {
         Ok(connection)
     }
 
-    async fn query(&self, rest: &str, keys: &(dyn ToSql + Sync)) -> Outcome<Vec<Row>> {
+    /// Keeps no more rows once they come to `most_bytes`.
+    async fn query(
+        &self,
+        rest: &str,
+        keys: &(dyn ToSql + Sync),
+        most_bytes: usize,
+    ) -> Outcome<Vec<Row>> {
         let pool = &self.place.books.pool;
         let _turn = pool.turn().await;
         let connection = self.begin().await?;
-        let rows = connection
-            .query_typed(&self.select(rest), &[(keys, Type::TEXT_ARRAY)])
-            .await?;
+        let sql = self.select(rest);
+        let coming = connection.query_typed_raw(&sql, [(keys, Type::TEXT_ARRAY)]);
+        let (mut coming, mut rows, mut bytes) = (Box::pin(coming.await?), Vec::new(), 0);
+        while let Some(row) = coming.try_next().await? {
+            if bytes < most_bytes {
+                bytes += bytes_of(&row);
+                rows.push(row);
+            }
+        }
         pool.release(connection).await;
         Ok(rows)
     }
@@ -102,7 +119,7 @@ impl Reader {
     pub async fn find(&self, ids: &StringArray) -> Outcome<Found> {
         let ids = Vec::from_iter(ids.iter().flatten().filter(|id| !id.contains('\0')));
         let rest = format!("WHERE t.{} IN (SELECT unnest($1))", identifier(ID_COLUMN));
-        let rows = self.query(&rest, &ids).await?;
+        let rows = self.query(&rest, &ids, usize::MAX).await?;
         Ok(Found {
             refs: rows.iter().map(row_ref).collect(),
             rows: self.batch(&rows)?,
@@ -110,23 +127,21 @@ impl Reader {
     }
 
     pub async fn fetch(&self, refs: &[RowRef]) -> Outcome<RecordBatch> {
-        let rest = "JOIN unnest($1::tid[]) AS r(at) ON t.ctid = r.at";
-        let mut rows = self.query(rest, &tids(refs)).await?;
-        rows.sort_by_cached_key(row_ref);
-        let sorted = Vec::from_iter(rows.iter().map(row_ref));
-        let order = refs
-            .iter()
-            .map(|at| sorted.binary_search(at).map(|at| at as u32));
-        let order = order.collect::<Result<Vec<_>, _>>();
-        let order = order.map_err(|_| misuse("a row was fetched that was not found"))?;
-        match self.batch(&rows)? {
-            no_columns if no_columns.num_columns() == 0 => Ok(no_columns),
-            batch => Ok(take_record_batch(&batch, &UInt32Array::from(order)).map_err(misuse)?),
+        check_fetched(refs)?;
+        let rest = "JOIN unnest($1::tid[]) AS r(at) ON t.ctid = r.at ORDER BY t.ctid";
+        let rows = self.query(rest, &tids(refs), FETCH_BYTES).await?;
+        let is_cut = rows.iter().map(bytes_of).sum::<usize>() >= FETCH_BYTES;
+        let expected = &refs[..if is_cut { rows.len() } else { refs.len() }];
+        if !rows.iter().map(row_ref).eq(expected.iter().copied()) {
+            return Err(misuse("a row was fetched that was not found").into());
         }
+        self.batch(&rows)
     }
 
     pub async fn all_refs(&self) -> Outcome<Vec<RowRef>> {
-        let rows = self.query("WHERE $1 IS NULL", &None::<Vec<&str>>).await?;
+        let rows = self
+            .query("WHERE $1 IS NULL", &None::<Vec<&str>>, usize::MAX)
+            .await?;
         Ok(rows.iter().map(row_ref).collect())
     }
 
@@ -223,7 +238,7 @@ impl Scan {
         };
         let (mut gathered, mut bytes) = (Vec::new(), 0);
         while let Some(row) = rows.try_next().await? {
-            bytes += row.raw_size_bytes() + (row.len() + 4) * VALUE_OVERHEAD;
+            bytes += bytes_of(&row);
             gathered.push(row);
             if bytes >= BATCH_BYTES {
                 self.state = State::Reading(connection, rows);

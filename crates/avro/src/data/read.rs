@@ -7,10 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch, StringArray, new_null_array};
 use arrow_schema::{ArrowError, Schema, SchemaRef};
 use arrow_select::filter::filter_record_batch;
-use downpour_destination::rules::misuse;
-use downpour_destination::{Error, Found, ID_COLUMN, Result, RowRef, RowStream};
-use downpour_files::{Folder, IdRange, batch_of, in_order_of, locate, row_ref};
-use futures::{StreamExt, TryStreamExt, stream};
+use downpour_destination::rules::{check_fetched, misuse};
+use downpour_destination::{Error, FETCH_BYTES, Found, ID_COLUMN, Result, RowRef, RowStream};
+use downpour_files::{Folder, Gatherer, IdRange, batch_of, locate, row_ref};
+use futures::{StreamExt, stream};
 use roaring::RoaringBitmap;
 
 use crate::container::{self, Block, crc};
@@ -59,7 +59,7 @@ impl Reader {
         let may_hold = |min: &str, max: &str| IdRange { min, max }.may_hold_any(&sorted);
         // Built on first use: a first load's Ids lie beyond every file.
         let mut wanted: Option<HashSet<&str>> = None;
-        let (mut refs, mut batches) = (Vec::new(), Vec::new());
+        let (mut refs, mut gathered) = (Vec::new(), Gatherer::new(usize::MAX));
         for (index, file) in files.iter().enumerate() {
             if !may_hold(&file.min_id, &file.max_id) {
                 continue;
@@ -73,10 +73,10 @@ impl Reader {
                 for (position, _) in step.positions.iter().zip(&kept).filter(|it| *it.1) {
                     refs.push(row_ref(index, position.into()));
                 }
-                batches.push(keep(&decoded, kept, schema)?);
+                gathered.push(keep(&decoded, kept, schema)?);
             }
         }
-        let rows = in_order_of(&refs, &refs, &batches, schema)?;
+        let rows = gathered.finish(schema)?;
         Ok(Found { rows, refs })
     }
 
@@ -89,15 +89,15 @@ impl Reader {
         if schema.fields().is_empty() {
             return batch_of(schema, Vec::new(), rows.len());
         }
-        let mut sorted = rows.to_vec();
-        sorted.sort_unstable();
-        sorted.dedup();
-        let mut batches = Vec::new();
-        for (index, positions) in Self::by_file(files, &sorted)? {
-            let stream = self.read(&files[index], positions, schema).await?;
-            batches.extend(stream.try_collect::<Vec<_>>().await?);
+        check_fetched(rows)?;
+        let mut gathered = Gatherer::new(FETCH_BYTES);
+        for (index, positions) in Self::by_file(files, rows)? {
+            let batches = self.read(&files[index], positions, schema).await?;
+            if !gathered.take_from(batches).await? {
+                break;
+            }
         }
-        in_order_of(rows, &sorted, &batches, schema)
+        gathered.finish(schema)
     }
 
     /// The rows' positions, by the index of their file.

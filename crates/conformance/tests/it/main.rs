@@ -74,6 +74,7 @@ macro_rules! suite {
             tables::reads_do_not_see_what_is_staged,
             tables::find_returns_each_matching_row_once,
             tables::fetch_keeps_the_order_given,
+            tables::fetch_stops_after_a_few_megabytes,
             tables::removing_a_row_twice_is_harmless,
             tables::clear_removes_the_committed_rows_only,
             tables::a_scan_outlasts_later_commits_and_upkeep,

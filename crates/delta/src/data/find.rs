@@ -7,9 +7,9 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use downpour_destination::rules::misuse;
-use downpour_destination::{Found, ID_COLUMN, Result, RowRef};
-use downpour_files::{IdRange, batch_of, in_order_of, locate, row_ref};
+use downpour_destination::rules::{check_fetched, misuse};
+use downpour_destination::{FETCH_BYTES, Found, ID_COLUMN, Result, RowRef};
+use downpour_files::{Gatherer, IdRange, batch_of, locate, row_ref};
 use foldhash::HashSet;
 use futures::TryStreamExt;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
@@ -66,7 +66,7 @@ pub async fn find(
     // The Ids are in hand, so their pages need not be decoded a second time.
     let others = schema.fields().iter().filter(|it| it.name() != ID_COLUMN);
     let others = Arc::new(Schema::new(others.cloned().collect::<Vec<_>>()));
-    let others = fetch(reader, files, &refs, &others).await?;
+    let others = read_rows(reader, files, &refs, &others, usize::MAX).await?;
     let found_ids: ArrayRef = Arc::new(StringArray::from(found_ids));
     let column = |field: &Arc<Field>| others.column_by_name(field.name()).unwrap_or(&found_ids);
     let columns = schema.fields().iter().map(column).cloned().collect();
@@ -80,25 +80,35 @@ pub async fn fetch(
     rows: &[RowRef],
     schema: &SchemaRef,
 ) -> Result<RecordBatch> {
+    check_fetched(rows)?;
+    read_rows(reader, files, rows, schema, FETCH_BYTES).await
+}
+
+async fn read_rows(
+    reader: &Reader,
+    files: &[Arc<DataFile>],
+    rows: &[RowRef],
+    schema: &SchemaRef,
+    most_bytes: usize,
+) -> Result<RecordBatch> {
     if schema.fields().is_empty() {
         return batch_of(schema, Vec::new(), rows.len());
     }
-    let mut sorted = rows.to_vec();
-    sorted.sort_unstable();
-    sorted.dedup();
     let mut runs = BTreeMap::<usize, Vec<Range<u64>>>::new();
-    for (index, position) in sorted.iter().copied().map(locate) {
+    for (index, position) in rows.iter().copied().map(locate) {
         if files.get(index).is_none_or(|file| position >= file.rows) {
             return Err(misuse("a row was fetched that was not found"));
         }
         extend(runs.entry(index).or_default(), position..position + 1);
     }
-    let mut batches = Vec::new();
+    let mut gathered = Gatherer::new(most_bytes);
     for (index, positions) in runs {
-        let stream = reader.read(&files[index], schema, positions).await?;
-        batches.extend(stream.try_collect::<Vec<_>>().await?);
+        let batches = reader.read(&files[index], schema, positions).await?;
+        if !gathered.take_from(batches).await? {
+            break;
+        }
     }
-    in_order_of(rows, &sorted, &batches, schema)
+    gathered.finish(schema)
 }
 
 /// The positions that the file's own statistics do not rule out.

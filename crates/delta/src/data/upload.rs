@@ -20,6 +20,8 @@ use crate::log::{Add, Properties};
 const ROW_GROUP_BYTES: usize = 20 << 20;
 /// Readers size their batches by a row group's average row, so one batch may get all of its bodies.
 const ROW_GROUP_BINARY_BYTES: usize = 8 << 20;
+/// The same for text, of which a row group may hold gigabytes if it repeats itself.
+const ROW_GROUP_TEXT_BYTES: usize = 64 << 20;
 /// Parts are equal and at least 5 MiB, as object stores demand.
 const PART_BYTES: usize = 5 << 20;
 
@@ -31,6 +33,7 @@ pub struct OpenFile {
     columns: Vec<Chunk>,
     /// Before compression, in the row group in progress.
     binary_bytes: usize,
+    text_bytes: usize,
     upload: Upload,
 }
 
@@ -51,6 +54,7 @@ impl OpenFile {
             workspace: Workspace::default(),
             columns: Vec::new(),
             binary_bytes: 0,
+            text_bytes: 0,
             upload: Upload {
                 folder,
                 path,
@@ -76,7 +80,16 @@ impl OpenFile {
             .iter()
             .filter_map(|it| it.as_binary_opt::<i32>());
         self.binary_bytes += bodies.flat_map(|it| it.offsets().lengths()).sum::<usize>();
-        if self.row_group_size() >= ROW_GROUP_BYTES || self.binary_bytes >= ROW_GROUP_BINARY_BYTES {
+        let texts = rows
+            .columns()
+            .iter()
+            .filter_map(|it| it.as_string_opt::<i32>());
+        let bytes = |offsets: &[i32]| (offsets[rows.num_rows()] - offsets[0]) as usize;
+        self.text_bytes += texts.map(|it| bytes(it.value_offsets())).sum::<usize>();
+        if self.row_group_size() >= ROW_GROUP_BYTES
+            || self.binary_bytes >= ROW_GROUP_BINARY_BYTES
+            || self.text_bytes >= ROW_GROUP_TEXT_BYTES
+        {
             self.end_row_group().await?;
         }
         Ok(())
@@ -97,7 +110,7 @@ impl OpenFile {
         if self.columns.is_empty() {
             return Ok(());
         }
-        self.binary_bytes = 0;
+        (self.binary_bytes, self.text_bytes) = (0, 0);
         let mut group = self.file.next_row_group().map_err(unencodable)?;
         for column in self.columns.drain(..) {
             column

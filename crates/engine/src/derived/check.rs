@@ -5,7 +5,9 @@ use downpour_destination::{ID_COLUMN, Table, arrow_schema};
 use downpour_salesforce::RecordId;
 
 use super::Derived;
+use super::judge::Judged;
 use super::membership::DueRows;
+use crate::schema::Values;
 use crate::verify::Tally;
 use crate::{DifferenceKind, Error, Result};
 
@@ -37,30 +39,37 @@ impl Derived<'_> {
         }
         let mut due = DueRows::new(membership.due, &self.shaper.columns)?;
         while let Some(rows) = self.engine.unless_cancelled(due.next(tracked)).await?? {
-            let judged = self.judge(&rows, None).await?;
-            let id = |row| rows.0[ID_COLUMN].as_string::<i32>().value(row);
-            for row in judged.new {
-                tally.note(RecordId::parse(id(row))?, DifferenceKind::Missing, Vec::new)?;
+            let mut judging = self.begin_judging(&rows, None).await?;
+            while let Some(judged) = self.judge(&rows, &mut judging).await? {
+                self.note(&rows, judged, tally)?;
             }
-            for mut differing in judged.differing {
-                // Each table computes a column that reads the clock at a moment of its own.
-                differing
-                    .columns
-                    .retain(|name| !self.shaper.is_volatile(name));
-                if differing.columns.is_empty() {
-                    continue;
-                }
-                tally.note(
-                    RecordId::parse(id(differing.row))?,
-                    DifferenceKind::Different,
-                    || differing.columns,
-                )?;
-            }
-            judged
-                .repeats
-                .iter()
-                .for_each(|(row, _)| tally.surplus(id(*row)));
         }
+        Ok(())
+    }
+
+    fn note(&self, rows: &Values, judged: Judged, tally: &mut Tally) -> Result<()> {
+        let id = |row| rows.0[ID_COLUMN].as_string::<i32>().value(row);
+        for row in judged.new {
+            tally.note(RecordId::parse(id(row))?, DifferenceKind::Missing, Vec::new)?;
+        }
+        for mut differing in judged.differing {
+            // Each table computes a column that reads the clock at a moment of its own.
+            differing
+                .columns
+                .retain(|name| !self.shaper.is_volatile(name));
+            if differing.columns.is_empty() {
+                continue;
+            }
+            tally.note(
+                RecordId::parse(id(differing.row))?,
+                DifferenceKind::Different,
+                || differing.columns,
+            )?;
+        }
+        judged
+            .repeats
+            .iter()
+            .for_each(|(row, _)| tally.surplus(id(*row)));
         Ok(())
     }
 }

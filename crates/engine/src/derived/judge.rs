@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::{Derived, Kind, VALID_TO_COLUMN, as_strs};
 use crate::Result;
-use crate::compare::Picks;
+use crate::compare::{Fetches, Picks};
 use crate::decode::latest_stamp;
 use crate::schema::{DELETED_COLUMN, SYNCED_AT_COLUMN, Values, is_computed};
 
@@ -22,6 +22,15 @@ pub(super) struct Judged {
     pub current: Values,
     /// Further rows that pass for current. Only another writer makes them.
     pub repeats: Vec<(usize, RowRef)>,
+}
+
+/// Tracked rows that are judged a part at a time: their current versions may be far larger.
+pub(super) struct Judging {
+    /// What needs no version to be read. It goes with the first part.
+    first: Option<Judged>,
+    pairs: Vec<(usize, RowRef)>,
+    fetches: Fetches,
+    rewritten_at: Option<DateTime<Utc>>,
 }
 
 pub(super) struct Differing {
@@ -87,26 +96,43 @@ impl Derived<'_> {
     }
 
     /// Rows with the `_synced_at` of `rewritten_at` count as differing even if they are equal.
-    pub(super) async fn judge(
+    pub(super) async fn begin_judging(
         &mut self,
         rows: &Values,
         rewritten_at: Option<DateTime<Utc>>,
-    ) -> Result<Judged> {
+    ) -> Result<Judging> {
         let [pairs, repeats] = self.find_current(rows.0[ID_COLUMN].as_string()).await?;
         let is_new = |row: &usize| pairs.binary_search_by_key(row, |(row, _)| *row).is_err();
-        let mut judged = Judged {
-            new: (0..rows.rows()).filter(is_new).collect(),
-            repeats,
-            ..Judged::default()
-        };
-        if pairs.is_empty() {
-            return Ok(judged);
-        }
         let refs: Vec<RowRef> = pairs.iter().map(|(_, at)| *at).collect();
+        Ok(Judging {
+            first: Some(Judged {
+                new: (0..rows.rows()).filter(is_new).collect(),
+                repeats,
+                ..Judged::default()
+            }),
+            fetches: Fetches::new(&refs),
+            pairs,
+            rewritten_at,
+        })
+    }
+
+    /// The next part of the `rows` with which `judging` began.
+    pub(super) async fn judge(
+        &mut self,
+        rows: &Values,
+        judging: &mut Judging,
+    ) -> Result<Option<Judged>> {
         let names = self.column_names();
-        judged.current = self
-            .packing
-            .unpack(&self.table.fetch(&refs, &as_strs(&names)).await?);
+        let fetched = judging
+            .fetches
+            .next(self.table.as_mut(), &as_strs(&names))
+            .await?;
+        let Some((some, current)) = fetched else {
+            return Ok(judging.first.take());
+        };
+        let pairs: Vec<_> = some.into_iter().map(|at| judging.pairs[at]).collect();
+        let mut judged = judging.first.take().unwrap_or_default();
+        judged.current = self.packing.unpack(&current);
 
         let picks = Picks::new(pairs.iter().map(|(row, _)| *row), rows.rows());
         let mut differing = vec![Vec::new(); pairs.len()];
@@ -121,7 +147,7 @@ impl Derived<'_> {
         }
         let is_rewritten = |row| {
             let synced_at = || latest_stamp(rows.0.get(SYNCED_AT_COLUMN), row);
-            rewritten_at.is_some_and(|at| synced_at() == Some(at.timestamp_micros()))
+            judging.rewritten_at.is_some_and(|at| synced_at() == Some(at.timestamp_micros()))
         };
         let pairs = pairs
             .into_iter()
@@ -137,7 +163,7 @@ impl Derived<'_> {
                 current_row,
                 columns,
             }));
-        Ok(judged)
+        Ok(Some(judged))
     }
 
     fn makes_version(&self, column: &str) -> bool {

@@ -256,13 +256,25 @@ impl Derived<'_> {
     }
 
     async fn take(&mut self, rows: Values, now: DateTime<Utc>) -> Result<()> {
-        let judged = self.judge(&rows, self.unseen_rewrite()).await?;
+        let mut judging = self.begin_judging(&rows, self.unseen_rewrite()).await?;
+        while let Some(judged) = self.judge(&rows, &mut judging).await? {
+            self.take_judged(&rows, judged, now).await?;
+        }
+        Ok(())
+    }
+
+    async fn take_judged(
+        &mut self,
+        rows: &Values,
+        judged: Judged,
+        now: DateTime<Utc>,
+    ) -> Result<()> {
         let is_replaced = |differing: &&Differing| match self.form.kind {
             Kind::Appended { by_month } if differing.is_new_version => {
                 let month =
                     |stamp: Option<i64>| Some(month_of(DateTime::from_timestamp_micros(stamp?)?));
                 by_month
-                    && month(self.stamp(&rows, differing.row))
+                    && month(self.stamp(rows, differing.row))
                         == month(self.stamp(&judged.current, differing.current_row))
             }
             _ => true,
@@ -285,7 +297,7 @@ impl Derived<'_> {
         let picks = Picks::new(written, rows.rows());
         let mut written = rows.map(|column| picks.from(column));
         if self.form.kind == Kind::History {
-            let closed = self.date_versions(&rows, &judged, &mut written);
+            let closed = self.date_versions(rows, &judged, &mut written);
             self.insert(closed, now).await?;
         }
         self.insert(written, now).await

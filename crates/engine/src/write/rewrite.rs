@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BooleanArray, UInt32Array};
-use arrow_select::take::take;
-use downpour_destination::{ID_COLUMN, RowStream, Table};
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use downpour_destination::{ID_COLUMN, RowRef, RowStream, Table};
 use foldhash::HashMap;
 
 use super::Writer;
-use crate::compare::Picks;
+use crate::compare::{Fetches, Picks};
 use crate::decode::{flags, latest_stamp};
 use crate::schema::{DELETED_COLUMN, IS_DELETED, Shape, Values};
 use crate::{Deletes, Result};
@@ -73,24 +72,44 @@ impl Writer<'_> {
 
     /// Stages reloaded rows with what only the committed ones have: the columns of fields that are
     /// gone and, where nothing differs, `_synced_at`.
-    pub async fn restage(&mut self, mut reloaded: Values, from: &Shape) -> Result<()> {
-        let ids = reloaded.0[ID_COLUMN].as_string::<i32>().clone();
-        let names = all_columns(self.table());
-        let found = self
-            .ledger
-            .table
-            .find(&ids, &names.iter().map(String::as_str).collect::<Vec<_>>())
-            .await?;
-        let positions: HashMap<&str, u32> = found.rows[ID_COLUMN]
-            .as_string::<i32>()
-            .iter()
-            .flatten()
-            .zip(0..)
-            .collect();
-        let picks: UInt32Array = ids.iter().map(|id| positions.get(id?).copied()).collect();
-        let old = Values::of(&found.rows)
-            .map(|column| take(column, &picks, None).expect("picks are found rows"));
+    pub async fn restage(&mut self, reloaded: Values, from: &Shape) -> Result<()> {
+        let ids = reloaded.0[ID_COLUMN].as_string::<i32>();
+        let found = self.ledger.table.find(ids, &[ID_COLUMN]).await?;
+        let found_ids = found.rows[ID_COLUMN].as_string::<i32>().iter().flatten();
+        let mut places: HashMap<&str, RowRef> = found_ids.zip(found.refs).collect();
+        let (mut added, mut matched, mut refs) = (vec![], vec![], vec![]);
+        for row in 0..ids.len() {
+            match places.remove(ids.value(row)) {
+                Some(at) => {
+                    matched.push(row);
+                    refs.push(at);
+                }
+                None => added.push(row),
+            }
+        }
+        let part = |rows: Vec<usize>| {
+            let picks = Picks::new(rows.into_iter(), ids.len());
+            reloaded.map(|column| picks.from(column))
+        };
+        // The committed rows may be far larger than the reloaded ones.
+        let (names, mut fetches) = (all_columns(self.table()), Fetches::new(&refs));
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        while let Some((some, old)) = fetches.next(self.ledger.table.as_mut(), &names).await? {
+            let rows = some.into_iter().map(|at| matched[at]).collect();
+            self.restage_over(part(rows), Values::of(&old), from)
+                .await?;
+        }
+        self.add_reloaded(part(added)).await
+    }
 
+    /// `old` has the committed version of each row.
+    async fn restage_over(
+        &mut self,
+        mut reloaded: Values,
+        old: Values,
+        from: &Shape,
+    ) -> Result<()> {
+        let rows = reloaded.rows();
         let mut gone = old.clone();
         gone.0
             .retain(|name, _| name == ID_COLUMN || !reloaded.0.contains_key(name));
@@ -99,11 +118,10 @@ impl Writer<'_> {
         reloaded.0.extend(gone.0);
         let differs = self.differing_rows(&reloaded, &old);
         let (was_deleted, is_deleted) = (deleted_flags(&old), deleted_flags(&reloaded));
-        for (row, pick) in picks.iter().enumerate() {
-            match pick {
-                None => self.counts.added += 1,
-                Some(_) if is_deleted[row] && !was_deleted[row] => self.counts.deleted += 1,
-                Some(_) => self.counts.changed += u64::from(differs[row]),
+        for row in 0..rows {
+            match is_deleted[row] && !was_deleted[row] {
+                true => self.counts.deleted += 1,
+                false => self.counts.changed += u64::from(differs[row]),
             }
         }
         reloaded.touch(&differs, self.synced_at());

@@ -1,5 +1,6 @@
 //! Work ends, in bounded memory, and fails no more than it must.
 
+mod batches;
 mod endless;
 mod waits;
 
