@@ -32,7 +32,7 @@ impl Derived<'_> {
                 "run `downpour sync` first",
             ));
         }
-        let membership = self.membership(tracked, None, true).await?;
+        let membership = self.whole_membership(tracked).await?;
         let mut surplus = membership.surplus.into_sorted()?;
         while let Some(id) = surplus.pop()? {
             tally.note(id, DifferenceKind::Extra, Vec::new)?;

@@ -2,25 +2,19 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
-use arrow_array::{Array, RecordBatch};
-use aws_lc_rs::digest;
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use chrono::{DateTime, Utc};
 use downpour_destination::{Column, ID_COLUMN, RowStream, Table};
 use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 
-use super::{Derived, Kind, VALID_TO_COLUMN, as_strs};
-use crate::compare::IDS_A_SEARCH;
-use crate::compare::{Fetches, stored_ids};
-use crate::decode::{flags, id_array, latest_stamp};
-use crate::id_set::{IdSet, KeySet, Sorted};
+use super::keys::Key;
+use super::{Derived, KeyIndex, Kind, VALID_TO_COLUMN, as_strs};
+use crate::Result;
+use crate::compare::{Fetches, IDS_A_SEARCH, stored_ids};
+use crate::decode::id_array;
+use crate::id_set::{IdSet, Sorted};
 use crate::schema::{DELETED_COLUMN, SYNCED_AT_COLUMN, Values};
-use crate::{Result, value_text};
-
-const KEY_BYTES: usize = 16;
-
-/// A hash of the key, whether the row is live, its stamp and its Id. Within a key the greatest wins.
-type Contender = [u8; KEY_BYTES + 1 + 8 + 18];
 
 #[derive(Default)]
 pub(super) struct Membership {
@@ -28,6 +22,8 @@ pub(super) struct Membership {
     pub due: IdSet,
     /// Rows that it holds as current and should not.
     pub surplus: IdSet,
+    /// The revision of the index of keys that goes with these.
+    pub key_index: Option<u64>,
 }
 
 /// Whole tracked rows, a few megabytes at a time.
@@ -39,10 +35,14 @@ pub(super) struct DueRows {
 
 impl DueRows {
     pub fn new(ids: IdSet, columns: &[Column]) -> Result<Self> {
+        Self::named(ids, columns.iter().map(|it| it.name.clone()).collect())
+    }
+
+    pub fn named(ids: IdSet, columns: Vec<String>) -> Result<Self> {
         Ok(Self {
             ids: ids.into_sorted()?,
             fetches: Fetches::new(&[]),
-            columns: columns.iter().map(|column| column.name.clone()).collect(),
+            columns,
         })
     }
 
@@ -60,8 +60,48 @@ impl DueRows {
 }
 
 impl Derived<'_> {
+    /// Of all rows. Writes nothing.
+    pub(super) async fn whole_membership(&self, tracked: &dyn Table) -> Result<Membership> {
+        let key = self.key();
+        let by_id = self.by_id(tracked, None, key.is_none()).await?;
+        match key {
+            Some(key) => self.decide_all(tracked, &key, by_id.due, None).await,
+            None => Ok(by_id),
+        }
+    }
+
     /// With `finds_surplus` false, rows that were removed from the tracked table are not looked for.
+    /// It brings the index of keys up to date.
     pub(super) async fn membership(
+        &mut self,
+        tracked: &mut dyn Table,
+        since: Option<DateTime<Utc>>,
+        finds_surplus: bool,
+    ) -> Result<Membership> {
+        if let Some(key) = self.key() {
+            let is_recent = since.is_some();
+            let by_id = self
+                .by_id(tracked, since, finds_surplus && is_recent)
+                .await?;
+            return self.follow_keys(tracked, &key, by_id, is_recent).await;
+        }
+        let may_have_index = self.saved.as_ref().is_none_or(|it| it.key_index.is_some());
+        if may_have_index && self.form.kind != Kind::History {
+            KeyIndex::discard(self.engine.destination.as_ref(), &self.target.table).await?;
+        }
+        self.by_id(tracked, since, finds_surplus).await
+    }
+
+    fn key(&self) -> Option<Key> {
+        match &self.form.kind {
+            Kind::Current { key } if !key.is_empty() => {
+                Some(Key::new(key, &self.tracked.shape.cursor))
+            }
+            _ => None,
+        }
+    }
+
+    async fn by_id(
         &self,
         tracked: &dyn Table,
         since: Option<DateTime<Utc>>,
@@ -77,24 +117,19 @@ impl Derived<'_> {
             is_newer,
         )
         .await?;
-        match &self.form.kind {
-            Kind::Current { key } if !key.is_empty() => self.by_key(tracked, key, due).await,
-            _ if finds_surplus => {
-                let (surplus, _) = self
-                    .own_ids()
-                    .await?
-                    .without(stored_ids(tracked, |_| true, None).await?.ids)?;
-                Ok(Membership { due, surplus })
-            }
-            _ => Ok(Membership {
-                due,
-                ..Membership::default()
-            }),
+        let mut membership = Membership {
+            due,
+            ..Membership::default()
+        };
+        if finds_surplus {
+            let all = stored_ids(tracked, |_| true, None).await?.ids;
+            membership.surplus = self.own_ids().await?.without(all)?.0;
         }
+        Ok(membership)
     }
 
     /// A history has no more to say of a row once it shows it as deleted.
-    async fn own_ids(&self) -> Result<IdSet> {
+    pub(super) async fn own_ids(&self) -> Result<IdSet> {
         if self.saved.is_none() {
             return Ok(IdSet::default());
         }
@@ -111,100 +146,14 @@ impl Derived<'_> {
         )
         .await
     }
-
-    async fn by_key(
-        &self,
-        tracked: &dyn Table,
-        key: &[String],
-        changed: IdSet,
-    ) -> Result<Membership> {
-        let mut winners = self.winners(tracked, key).await?.into_sorted()?;
-        let (mut own, mut changed) = (self.own_ids().await?.into_sorted()?, changed.into_sorted()?);
-        let mut membership = Membership::default();
-        while let Some(winner) = winners.pop()? {
-            while own.peek().is_some_and(|id| id < winner) {
-                membership.surplus.extend(own.pop()?)?;
-            }
-            let is_held = own.peek() == Some(winner) && own.pop()?.is_some();
-            if !is_held || changed.skip_to(winner)? {
-                membership.due.extend([winner])?;
-            }
-        }
-        while let Some(id) = own.pop()? {
-            membership.surplus.extend([id])?;
-        }
-        Ok(membership)
-    }
-
-    /// For each key its newest live row or, if it has none, its newest deleted one.
-    async fn winners(&self, tracked: &dyn Table, key: &[String]) -> Result<IdSet> {
-        let cursor = &self.tracked.shape.cursor;
-        let own = [ID_COLUMN.to_owned(), DELETED_COLUMN.to_owned()];
-        let names: Vec<String> = itertools::Itertools::unique(own.iter().chain(cursor).chain(key))
-            .cloned()
-            .collect();
-        let (mut winners, mut contenders) = (IdSet::default(), KeySet::<Contender>::default());
-        let mut batches = tracked.scan(&as_strs(&names));
-        while let Some(batch) = self.engine.unless_cancelled(batches.try_next()).await?? {
-            let columns = |names: &[String]| -> Vec<_> {
-                names
-                    .iter()
-                    .map(|name| batch[name.as_str()].clone())
-                    .collect()
-            };
-            let (keys, stamps, deleted) = (columns(key), columns(cursor), flags(batch.column(1)));
-            for (row, id) in valid_ids(&batch) {
-                let parts: Option<Vec<String>> =
-                    keys.iter().map(|column| value_text(column, row)).collect();
-                match parts {
-                    // Null keys never merge.
-                    None => winners.extend([id])?,
-                    Some(parts) => contenders.extend([contender(
-                        &parts,
-                        deleted[row],
-                        latest_stamp(&stamps, row),
-                        id,
-                    )])?,
-                }
-            }
-        }
-        let mut contenders = contenders.into_sorted()?;
-        while let Some(contender) = contenders.pop()? {
-            if contenders
-                .peek()
-                .is_none_or(|next| next[..KEY_BYTES] != contender[..KEY_BYTES])
-            {
-                winners.extend([RecordId::from_bytes(&contender[KEY_BYTES + 9..])?])?;
-            }
-        }
-        Ok(winners)
-    }
 }
 
-fn contender(key: &[String], deleted: bool, stamp: Option<i64>, id: RecordId) -> Contender {
-    let mut hash = digest::Context::new(&digest::SHA256);
-    for part in key {
-        hash.update(&(part.len() as u64).to_be_bytes());
-        hash.update(part.as_bytes());
-    }
-    // Flipping the sign makes the bytes of a stamp sort as the stamp does.
-    let stamp = (stamp.unwrap_or(i64::MIN) ^ i64::MIN).to_be_bytes();
-    let hash = hash.finish();
-    let parts = [
-        &hash.as_ref()[..KEY_BYTES],
-        &[u8::from(!deleted)],
-        &stamp,
-        id.as_bytes(),
-    ];
-    parts.concat().try_into().expect("the parts add up")
-}
-
-/// From the batch's first column.
-fn valid_ids(batch: &RecordBatch) -> impl Iterator<Item = (usize, RecordId)> {
-    let ids = batch.column(0).as_string::<i32>().iter().enumerate();
+pub(super) fn valid_ids(column: &ArrayRef) -> impl Iterator<Item = (usize, RecordId)> {
+    let ids = column.as_string::<i32>().iter().enumerate();
     ids.filter_map(|(row, id)| Some((row, RecordId::parse(id?).ok()?)))
 }
 
+/// From each batch's first column.
 async fn ids_where(
     mut batches: RowStream,
     accepts: impl Fn(&RecordBatch, usize) -> bool,
@@ -212,7 +161,7 @@ async fn ids_where(
     let mut ids = IdSet::default();
     while let Some(batch) = batches.try_next().await? {
         ids.extend(
-            valid_ids(&batch)
+            valid_ids(batch.column(0))
                 .filter(|(row, _)| accepts(&batch, *row))
                 .map(|(_, id)| id),
         )?;

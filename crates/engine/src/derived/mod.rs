@@ -7,6 +7,8 @@
 mod check;
 mod form;
 mod judge;
+mod key_index;
+mod keys;
 mod membership;
 mod packing;
 mod set_aside;
@@ -21,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use form::history_table_name;
 pub(crate) use form::{Form, Kind};
+pub(crate) use key_index::KeyIndex;
 use packing::Packing;
 pub use packing::{RECORD_COLUMN, VALID_FROM_COLUMN, VALID_TO_COLUMN};
 
@@ -46,6 +49,9 @@ pub(crate) struct DerivedCheckpoint {
     pub complete_to: Option<OrgTime>,
     /// This table's own latest `_synced_at`.
     synced_at: DateTime<Utc>,
+    /// The revision at which the index of keys lists every row as of `through`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key_index: Option<u64>,
 }
 
 impl DerivedCheckpoint {

@@ -98,6 +98,7 @@ impl Derived<'_> {
             began: tracked.committed_at,
             complete_to: tracked.complete_to,
             synced_at: now,
+            key_index: membership.key_index,
         };
         self.commit(checkpoint).await
     }

@@ -5,7 +5,7 @@ use downpour_salesforce::Describe;
 use futures::TryStreamExt;
 
 use crate::checkpoint::{Checkpoint, Reload};
-use crate::derived::Kind;
+use crate::derived::{KeyIndex, Kind};
 use crate::ledger::{Ledger, Place};
 use crate::schema::{Evolution, Shape, Shaper, StoredField, Values, evolve};
 use crate::selection::Target;
@@ -238,6 +238,7 @@ impl Tables {
             .await?;
         }
         if place == Place::Visible {
+            KeyIndex::discard(engine.destination.as_ref(), &target.table).await?;
             self.main.discard(Place::Hidden).await?;
         }
         moved.read_note().await?;

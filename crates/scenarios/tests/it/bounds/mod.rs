@@ -2,6 +2,7 @@
 
 mod batches;
 mod endless;
+mod keys;
 mod waits;
 
 use std::io;
