@@ -1,5 +1,6 @@
 """Compares a Delta table with the org, value for value, in bounded memory."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,8 +9,9 @@ from bench.digest import Digest, digest
 from harness.readers import stream_by_deltalake
 
 
-def check(table: Path, truth: Digest) -> None:
-    _digest_of(table).require(truth, table)
+def check(table: Path, truth: Digest, but: Collection[str] = ()) -> None:
+    """`but` names columns of the table that `truth` knows nothing of."""
+    _digest_of(table, but=but).require(truth, table)
 
 
 def after_edits(truth: Digest, table: Path, edited: pa.Table) -> Digest:
@@ -18,6 +20,7 @@ def after_edits(truth: Digest, table: Path, edited: pa.Table) -> Digest:
     return truth.minus(_digest_of(table, f'"Id" in ({ids})')).plus(digest(edited.schema, [edited]))
 
 
-def _digest_of(table: Path, where: str = "true") -> Digest:
+def _digest_of(table: Path, where: str = "true", but: Collection[str] = ()) -> Digest:
     batches = stream_by_deltalake(table, where)
-    return digest(pa.schema(c for c in batches.schema if c.name != "_synced_at"), batches)
+    columns = (c for c in batches.schema if c.name not in {"_synced_at", *but})
+    return digest(pa.schema(columns), batches)

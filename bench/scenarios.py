@@ -1,13 +1,15 @@
 """The work that is measured, and who does it."""
 
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench import long_text
 from bench.airbyte import beside_airbyte
 from bench.latency import latency
 from bench.race import race
-from bench.results import Result
+from bench.results import NO_KEY, Result
 from bench.sizes import IDLE_OBJECTS, LARGE_TIMES_ROWS, WIDE_COLUMNS, Sizes
 from bench.stage import OBJECT, SETTLED, Stage, staged
 
@@ -96,6 +98,17 @@ def idle(folder: Path, sizes: Sizes) -> Iterator[Result]:
         yield Result("idle", f"Idle pass over {IDLE_OBJECTS} objects", runs)
 
 
+def natural_key(folder: Path, sizes: Sizes) -> Iterator[Result]:
+    with staged(folder, sizes.rows, sizes.columns) as stage:
+        # With the Id in it no rows merge, so the table can be checked as any other.
+        keyed = stage.downpour("sync", project=stage.project("keyed", key=["Name", "Id"]))
+        plain = replace(stage.downpour("sync"), name=NO_KEY)
+        race([keyed, plain], 1)
+        stage.edit_few(1)
+        runs = race([keyed, plain], sizes.repeats)
+        yield Result("key", f"One changed row in {stage.rows:,}, with a natural `key`", runs)
+
+
 def large(folder: Path, sizes: Sizes) -> Iterator[Result]:
     with staged(folder, sizes.rows * LARGE_TIMES_ROWS, sizes.columns) as stage:
         runs = race([stage.downpour("sync"), stage.script()], 1)
@@ -121,6 +134,10 @@ _ALONE: dict[str, Scenario] = {
     "many": many,
     "rest": beside_airbyte,
     "idle": idle,
+    "key": natural_key,
+    "long-history": long_text.history,
+    "long-reload": long_text.reload,
+    "long-shared": long_text.shared_call,
     "latency": latency,
     "large": large,
 }

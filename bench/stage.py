@@ -53,7 +53,7 @@ class Stage:
         self.truth[OBJECT] = Truth(after, before.csv_bytes)
         return edited
 
-    def project(self, folder: str = DOWNPOUR, /, **settings: str) -> Project:
+    def project(self, folder: str = DOWNPOUR, /, **settings: object) -> Project:
         return Project(self.folder / folder, self.org, self.objects, **settings)
 
     def downpour(

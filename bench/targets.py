@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bench.results import AIRBYTE, DOWNPOUR, MERGE, SCRIPT, Results
+from bench.results import AIRBYTE, DOWNPOUR, MERGE, NO_KEY, SCRIPT, Results
 
 #: Raises KeyError if it needs work that was not measured.
 Figure = Callable[[Results], float]
@@ -96,6 +96,11 @@ TARGETS = [
     _of_load("all-changed", "Peak memory", PEAK, 1.5),
     _of_load("verify", "CPU", CPU, 1),
     _of_load("refresh", "CPU", CPU, 1 / 3),
-    Target("idle", "API calls", cost("api_calls", "idle"), 15),
+    Target("idle", "API calls", cost("api_calls", "idle"), 8),
+    Target("key", "CPU over that without", over(cost(CPU, "key"), cost(CPU, "key", NO_KEY)), 4),
+    *(
+        Target(name, "Peak memory (MB)", cost(PEAK, name), 500)
+        for name in ("long-history", "long-reload", "long-shared")
+    ),
     Target("latency", "99th percentile (s)", lambda results: results["latency"].delay(99), 10),
 ]

@@ -67,6 +67,11 @@ class Org:
         answer = self._call("POST", f"/simulator/formula/{name}", params={"of": of})
         return str(answer.json()["field"])
 
+    def add_long_text(self, name: str, characters: int, empty: int = 0) -> str:
+        """Adds a field that all rows but the first `empty` fill, and returns its name."""
+        params = {"characters": characters, "empty": empty}
+        return str(self._call("POST", f"/simulator/text/{name}", params=params).json()["field"])
+
     def set_network(self, latency_ms: int, bytes_per_second: int) -> None:
         """Delays every answer and limits the speed of each. 0 is no limit."""
         params = {"latency_ms": latency_ms, "bytes_per_second": bytes_per_second}

@@ -20,7 +20,7 @@ class Project:
         objects: Sequence[str] = ("*",),
         site: Bucket | Database | None = None,
         /,
-        **defaults: str,
+        **defaults: object,
     ) -> None:
         """`defaults` are object keys, such as `api="bulk"`."""
         self.folder = folder

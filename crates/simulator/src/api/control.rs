@@ -11,6 +11,7 @@ use crate::clock::stored;
 use crate::{Change, Field, Formula, Org, Permission, Value};
 
 const MOST_CHANGES: u64 = 1_000_000;
+const LONGEST_TEXT: u64 = 131_072;
 const MOST_LATENCY_MS: u64 = 60_000;
 const MOST_SECONDS: u64 = 10 * 366 * 86_400;
 
@@ -71,6 +72,15 @@ pub(crate) fn control(org: &Org, call: &Call) -> Answer {
             let name = add_formula(&mut state, table, call.param("of").unwrap_or_default())?;
             Ok(Reply::json(&json!({"field": name})))
         }
+        ("POST", ["text", object]) => {
+            let fields = &state.db.tables[table(&state, object)?].object.fields;
+            let name = format!("Long_{}__c", fields.len());
+            let characters = number(call, "characters", LONGEST_TEXT)? as usize;
+            let empty = number(call, "empty", MOST_CHANGES)? as usize;
+            drop(state);
+            add_long_text(org, object, &name, characters, empty);
+            Ok(Reply::json(&json!({"field": name})))
+        }
         ("GET", ["objects"]) => Ok(Reply::json(
             &state
                 .db
@@ -103,6 +113,17 @@ fn add_formula(state: &mut State, table: usize, of: &str) -> Result<String, ApiE
         .map_err(invalid)?;
     state.note_schema_change(true);
     Ok(name)
+}
+
+/// The first `empty` rows get no text, and each other one its own piece of some random letters.
+fn add_long_text(org: &Org, object: &str, name: &str, characters: usize, empty: usize) {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let letters = String::from_iter((0..characters + 1_000_000).map(|_| rng.lowercase()));
+    let (field, mut rows) = (Field::long_text(name).length(LONGEST_TEXT as usize), 0..);
+    org.add_filled_field(object, field, |_| match rows.next() < Some(empty) {
+        true => Value::Null,
+        false => Value::Text(letters[rng.usize(..1_000_000)..][..characters].into()),
+    });
 }
 
 fn invalid(message: String) -> ApiError {
