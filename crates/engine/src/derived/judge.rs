@@ -147,7 +147,9 @@ impl Derived<'_> {
         }
         let is_rewritten = |row| {
             let synced_at = || latest_stamp(rows.0.get(SYNCED_AT_COLUMN), row);
-            judging.rewritten_at.is_some_and(|at| synced_at() == Some(at.timestamp_micros()))
+            judging
+                .rewritten_at
+                .is_some_and(|at| synced_at() == Some(at.timestamp_micros()))
         };
         let pairs = pairs
             .into_iter()

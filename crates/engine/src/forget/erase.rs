@@ -74,7 +74,10 @@ impl Wanted {
     }
 
     fn is_of_same_object(&self, batch: &RecordBatch) -> bool {
-        let ids = batch.columns().iter().flat_map(|ids| ids.as_string::<i32>());
+        let ids = batch
+            .columns()
+            .iter()
+            .flat_map(|ids| ids.as_string::<i32>());
         let mut prefixes = ids.flatten().filter_map(|id| prefix(id.as_bytes()));
         prefixes.any(|prefix| self.prefixes.contains(&prefix))
     }

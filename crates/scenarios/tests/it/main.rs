@@ -115,7 +115,10 @@ fn rows_served_with(world: &World, field: &str) -> usize {
 
 /// A count that the benchmark reports, as a row of its table.
 fn figure(work: &str, measured: f64, target: f64) {
-    println!("\n| {work} | {} | {target} |", (measured * 100.0).round() / 100.0);
+    println!(
+        "\n| {work} | {} | {target} |",
+        (measured * 100.0).round() / 100.0
+    );
     assert!(measured <= target, "{work}: {measured}");
 }
 

@@ -11,9 +11,9 @@ use downpour_engine::{Forecast, Outcome, Problem, plain_text_notice};
 use downpour_salesforce::Client;
 use serde::Serialize;
 
-use super::day::DayOfRun;
 use self::objects::{BlindSpots, LeftOut};
 use self::report_file::ReportFile;
+use super::day::DayOfRun;
 use super::{Job, Session};
 use crate::config::Flow;
 use crate::failure::{Exit, Failure, Result};

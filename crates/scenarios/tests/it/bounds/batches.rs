@@ -164,10 +164,7 @@ async fn a_reload_that_lacks_a_long_column_carries_it_over_in_small_batches() {
 
     let table = world.table(THING).await;
     assert_eq!(table.rows.len(), 600);
-    assert!(
-        long.iter()
-            .all(|id| table.row(id)[NOTES] == long_text())
-    );
+    assert!(long.iter().all(|id| table.row(id)[NOTES] == long_text()));
 }
 
 #[tokio::test(start_paused = true)]
