@@ -81,14 +81,16 @@ fn state(state: State) -> StyledObject<&'static str> {
         State::Loading => style("loading").yellow(),
         State::Following => style("following").green(),
         State::Reloading => style("reloading").yellow(),
+        State::Deselected => style("deselected").dim(),
         State::Unreadable => style("unreadable").red(),
     }
 }
 
-/// That of the last run, unless the table cannot be opened.
+/// That of the last run, unless the table cannot be opened or gets no more runs.
 fn outcome(table: &TableStatus) -> Outcome {
     match (&table.last_run, table.state) {
         (_, State::Unreadable) => Outcome::Failed,
+        (_, State::Deselected) => Outcome::Complete,
         (Some(run), _) => run.outcome,
         (None, _) => Outcome::Complete,
     }
@@ -208,6 +210,11 @@ fn remarks(tables: &[TableStatus]) -> String {
                 &table.table,
                 &format!("{saved}{of} rows read, {left} left for the next sync"),
             );
+        }
+        if !table.frozen_columns.is_empty() {
+            let columns = table.frozen_columns.join("`, `");
+            let note = format!("frozen, since the field is gone or hidden: `{columns}`");
+            remarks.note(&table.table, &note);
         }
         for note in table.audit.iter().flat_map(audit_notes) {
             remarks.note(&table.table, &note);

@@ -5,6 +5,7 @@ mod buckets;
 mod check;
 mod demo;
 mod export;
+mod forget;
 mod http;
 mod init;
 #[cfg(unix)]

@@ -1,8 +1,8 @@
-//! What `status` tells of audits and held marks.
+//! What `status` tells of audits, held marks, failed runs and what no longer follows the org.
 
 use std::time::Duration;
 
-use crate::world::{World, entry};
+use crate::world::{World, entry, small_org};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -55,4 +55,50 @@ fn a_held_mark_is_shown_once_for_all_tables_until_it_moves_on() {
     world.run("sync").exits(0);
     assert!(account_status(&world)["held_at"].is_null());
     assert!(!world.run("status").mentions("long transaction"));
+}
+
+#[test]
+fn a_refused_login_is_the_last_run() {
+    let world = World::new();
+    world.run("sync").exits(0);
+    world.edit_config(&world.org.credentials().client_secret, "rotated");
+
+    world.run("sync").exits(2);
+
+    assert_eq!(account_status(&world)["last_run"]["outcome"], "failed");
+}
+
+#[test]
+fn a_run_from_another_org_leaves_no_trace() {
+    let world = World::new();
+    world.account("Acme");
+    world.run("sync").exits(0);
+    let before = world.files("lake");
+    let other = World::of(small_org().seed(2));
+    other.edit_config("'lake'", &format!("'{}'", world.path("lake").display()));
+
+    other.run("sync").says("but this login is to the org");
+
+    assert!(world.files("lake") == before);
+}
+
+#[test]
+fn a_deselected_table_and_a_frozen_column_are_shown_as_such() {
+    let world = World::new();
+    world.account("Acme");
+    world.run("sync").exits(0);
+    world.org.hide_field("Account", "Staff");
+    world.edit_config("['*']", "['Account']");
+    for _ in 0..2 {
+        world.org.advance(HOUR * 25);
+        world.run("sync").exits(0);
+    }
+
+    let report = world.run("status --json").exits(0).json();
+    let state = |table| &entry(&report["tables"], "table", table)["state"];
+    assert_eq!([state("Account"), state("Contact")], ["following", "deselected"]);
+    world
+        .run("status")
+        .says("deselected")
+        .says("Account: frozen, since the field is gone or hidden: `Staff`");
 }

@@ -210,8 +210,8 @@ mod on_a_real_orgs_list {
 
         let calls = work_for(&world, &busy, 24 * 60).await;
 
-        println!("{calls} calls in a day; {foreseen:?}");
-        assert!(calls <= 10_000, "{calls}");
+        let work = "A day of `run` on the recorded list, with 30 busy objects";
+        figure(work, calls as f64, 10_000.0);
         assert_within_a_third(foreseen.api_calls, calls);
         assert_fresh(&world, &service, &busy, 300).await;
     }

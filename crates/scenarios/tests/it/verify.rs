@@ -186,3 +186,30 @@ async fn a_row_that_leaves_and_comes_back_during_the_check_is_no_fault() {
 
     assert_eq!(verdict.outcome, Outcome::Complete);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_row_that_is_stored_twice_is_found_and_repaired() {
+    let (world, ids) = things(5, Api::Auto);
+    world.sync_one().await;
+    world.org.hard_delete(ids[0]);
+    world.wait(hours(1)).await;
+    world.sync_one().await;
+    let storage = &world.settings.defaults.storage;
+    let mut table = world.destination().open(THING, storage).await.unwrap();
+    let stored = table.stored().unwrap().clone();
+    let names = Vec::from_iter(stored.schema.fields().iter().map(|it| it.name().as_str()));
+    let id = arrow_array::StringArray::from(vec![ids[0].as_str()]);
+    let copy = table.find(&id, &names).await.unwrap().rows;
+    table.insert(copy).await.unwrap();
+    table.commit(stored.checkpoint.clone()).await.unwrap();
+
+    let verdict = world.verify(THING, Depth::Values, false).await;
+    assert_eq!(
+        (verdict.outcome, tally(&verdict.findings)),
+        (Outcome::Failed, [0, 1, 0, 0, 0])
+    );
+
+    world.verify(THING, Depth::Values, true).await;
+    assert_eq!(world.status(THING).await.rows, 5);
+    world.assert_exact(THING).await;
+}
