@@ -96,7 +96,10 @@ fn a_deselected_table_and_a_frozen_column_are_shown_as_such() {
 
     let report = world.run("status --json").exits(0).json();
     let state = |table| &entry(&report["tables"], "table", table)["state"];
-    assert_eq!([state("Account"), state("Contact")], ["following", "deselected"]);
+    assert_eq!(
+        [state("Account"), state("Contact")],
+        ["following", "deselected"]
+    );
     world
         .run("status")
         .says("deselected")

@@ -93,6 +93,9 @@ impl Table for Weighed<Box<dyn Table>> {
     async fn maintain(&mut self) -> Result<()> {
         self.0.maintain().await
     }
+    async fn erase_past(&mut self) -> Result<()> {
+        self.0.erase_past().await
+    }
 }
 
 /// Runs a pass that must complete, and fails if a batch has over 20 MB: half of the long rows.
@@ -164,7 +167,10 @@ async fn a_reload_that_lacks_a_long_column_carries_it_over_in_small_batches() {
 
     let table = world.table(THING).await;
     assert_eq!(table.rows.len(), 600);
-    assert!(long.iter().all(|id| table.row(id)[NOTES] == long_text()));
+    assert!(
+        long.iter()
+            .all(|id| table.row(id)[NOTES] == long_text().as_str())
+    );
 }
 
 #[tokio::test(start_paused = true)]
