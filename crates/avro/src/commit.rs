@@ -10,9 +10,6 @@ use crate::log::Appended;
 use crate::manifest::{DataFile, Manifest};
 use crate::table::AvroTable;
 
-/// What is left of a rewritten file joins the commit's new rows if it is smaller than this.
-const JOINS_NEW_ROWS_BYTES: u64 = 1 << 20;
-
 impl AvroTable {
     pub async fn commit_staged(&mut self, checkpoint: Bytes) -> Result<()> {
         let mut files = self.carry_over().await?;
@@ -53,8 +50,8 @@ impl AvroTable {
         rewrites.sort_by_key(|(file, _)| file.bytes);
         for (file, gone) in rewrites {
             let mut rest = reader.read_except(&file, &gone, &schema).await?;
-            if file.bytes >= JOINS_NEW_ROWS_BYTES {
-                // A file of its own keeps its narrow range of Ids.
+            if file.bytes >= self.file_size().small() {
+                // A file of its own keeps its narrow range of Ids. A small one joins the new rows.
                 self.new_files()?.end_file().await?;
             }
             while let Some(batch) = rest.try_next().await? {

@@ -54,7 +54,7 @@ impl Lake {
             rng: self.delta.fork_rng(),
             snapshot,
             place,
-            retention: options.retention,
+            options: options.clone(),
             clock: self.delta.clock().clone(),
             staged: Staged::default(),
             scans: Arc::default(),

@@ -58,6 +58,20 @@ impl Place {
         Ok(!self.log.is_at(None).await?)
     }
 
+    /// Links to the data files take no space, but copies do.
+    pub async fn bytes(&self) -> Result<u64> {
+        let is_linked = self
+            .on_disk
+            .as_ref()
+            .is_some_and(|root| root.join(&self.name).is_symlink());
+        let copies = if is_linked {
+            0
+        } else {
+            self.shown.bytes().await?
+        };
+        Ok(self.data.bytes().await? + self.log.folder.bytes().await? + copies)
+    }
+
     pub fn stale(&self) -> Error {
         Error::Stale {
             table: self.name.clone(),

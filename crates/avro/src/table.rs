@@ -1,7 +1,6 @@
 //! An open table: its reads, and the changes staged for its next commit.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow_array::{RecordBatch, StringArray};
 use arrow_schema::SchemaRef;
@@ -9,8 +8,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use downpour_destination::rules::{self, misuse};
 use downpour_destination::{
-    Definition, Found, Result, RowRef, RowStream, Stored, Table, arrow_schema,
+    Definition, Found, Result, RowRef, RowStream, Stored, Table, TableOptions, arrow_schema,
 };
+use downpour_files::space::FileSize;
 use downpour_files::{Clock, partition};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
@@ -20,9 +20,12 @@ use crate::manifest::{DataFile, Shape};
 use crate::place::{Place, Snapshot};
 use crate::schema;
 
+/// A file is built in memory.
+const MOST_FILE_BYTES: u64 = 16 << 20;
+
 pub struct AvroTable {
     pub place: Place,
-    pub retention: Duration,
+    pub options: TableOptions,
     pub clock: Clock,
     pub rng: fastrand::Rng,
     pub snapshot: Option<Snapshot>,
@@ -61,13 +64,19 @@ impl AvroTable {
         }
     }
 
+    pub fn file_size(&self) -> FileSize {
+        let table_bytes = self.stored().map_or(0, |stored| stored.layout.bytes);
+        FileSize::growing(table_bytes, MOST_FILE_BYTES)
+    }
+
     pub fn new_files(&mut self) -> Result<&mut NewFiles> {
         let files = match self.staged.files.take() {
             Some(files) => files,
             None => {
                 let (rng, folder) = (self.rng.fork(), self.place.data.clone());
                 let shape = self.next_shape()?.0;
-                NewFiles::new(folder, &self.place.name, shape, self.next_version(), rng)?
+                let (version, size) = (self.next_version(), self.file_size());
+                NewFiles::new(folder, &self.place.name, shape, version, size, rng)?
             }
         };
         Ok(self.staged.files.insert(files))
@@ -254,6 +263,10 @@ impl Table for AvroTable {
         let maintained = self.upkeep().await;
         self.staged.shape = shape;
         self.end_write(maintained).await
+    }
+
+    async fn bytes_on_disk(&self) -> Result<u64> {
+        self.place.bytes().await
     }
 
     async fn erase_past(&mut self) -> Result<()> {

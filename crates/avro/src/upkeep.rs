@@ -7,6 +7,7 @@ use std::time::Duration;
 use downpour_destination::Result;
 use downpour_destination::rules::misuse;
 use downpour_files::names::{attempted_version, is_temporary, written_for};
+use downpour_files::space::{Allowance, FileSize, written_at};
 use downpour_files::{name_of, now_millis, weight};
 use futures::TryStreamExt;
 use object_store::ObjectMeta;
@@ -18,8 +19,6 @@ use crate::manifest::DataFile;
 use crate::shown::Sight;
 use crate::table::AvroTable;
 
-/// A file of this size is merged no further.
-const FULL_BYTES: u64 = 2 << 20;
 /// Files merge only with others of about their size, so a row is rewritten once for each such growth.
 const FAN_IN: u32 = 8;
 /// Rows are sorted by Id in runs of this size.
@@ -30,9 +29,9 @@ const MOST_ROUNDS: usize = 8;
 const LONGEST_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The sets of files that are due to be merged, each in the order of its Ids.
-fn plan(files: &[DataFile]) -> Vec<Vec<DataFile>> {
+fn plan(files: &[DataFile], size: FileSize) -> Vec<Vec<DataFile>> {
     let mut tiers = BTreeMap::<_, Vec<_>>::new();
-    for file in files.iter().filter(|file| file.bytes < FULL_BYTES) {
+    for file in files.iter().filter(|file| file.bytes < size.small()) {
         let tier = (&file.partition, file.rows.max(1).ilog(FAN_IN));
         tiers.entry(tier).or_default().push(file.clone());
     }
@@ -61,7 +60,21 @@ impl AvroTable {
 
     /// What was replaced at this time or before is past retention.
     fn cutoff(&self) -> i64 {
-        now_millis(&self.clock) - self.retention.min(LONGEST_RETENTION).as_millis() as i64
+        now_millis(&self.clock) - self.options.retention.min(LONGEST_RETENTION).as_millis() as i64
+    }
+
+    /// `cutoff`, or a later one if the table's past has outgrown its allowance.
+    async fn shorten(&self, cutoff: i64, manifests: &[ObjectMeta]) -> Result<i64> {
+        let table_bytes = self.files().iter().map(|file| file.bytes).sum();
+        let allowance = Allowance::of(table_bytes);
+        // Each commit has written the table at most, so a quiet one need not be listed.
+        let most_written: u64 = manifests.iter().map(|it| it.size + table_bytes).sum();
+        if !self.options.may_shorten_retention || most_written <= allowance.bytes {
+            return Ok(cutoff);
+        }
+        let data = self.place.data.files(None).await?;
+        let files = data.iter().chain(manifests);
+        Ok(allowance.cutoff(files, cutoff, now_millis(&self.clock)))
     }
 
     /// Deletes all that the newest version does not need.
@@ -117,7 +130,7 @@ impl AvroTable {
     /// Returns whether anything was due.
     async fn compact(&mut self) -> Result<bool> {
         for round in 0..MOST_ROUNDS {
-            let groups = plan(self.files());
+            let groups = plan(self.files(), self.file_size());
             let Some(snapshot) = self.snapshot.as_ref().filter(|_| !groups.is_empty()) else {
                 return Ok(round > 0);
             };
@@ -157,8 +170,9 @@ impl AvroTable {
         };
         let (place, newest) = (&self.place, &snapshot.manifest);
         let long_ago = now_millis(&self.clock) - LONGEST_RETENTION.as_millis() as i64;
-        let is_older = |file: &ObjectMeta, time: i64| file.last_modified.timestamp_millis() <= time;
+        let is_older = |file: &ObjectMeta, time: i64| written_at(file) <= time;
         let manifests = place.log.folder.files(None).await?;
+        let cutoff = self.shorten(cutoff, &manifests).await?;
         let recent = manifests.iter().filter(|it| !is_older(it, cutoff));
         let first_recent = recent.filter_map(version_of).min();
         let oldest = first_recent.map_or(newest.version, |it| it.saturating_sub(1));

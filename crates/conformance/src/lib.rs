@@ -2,6 +2,7 @@
 //!
 //! Each public function is one promise. `tests/` runs them all on each format.
 
+pub mod disk;
 pub mod erasure;
 pub mod failures;
 pub mod model;

@@ -102,6 +102,10 @@ impl Table for Partitioned<Box<dyn Table>> {
         self.0.maintain().await
     }
 
+    async fn bytes_on_disk(&self) -> Result<u64> {
+        self.0.bytes_on_disk().await
+    }
+
     async fn erase_past(&mut self) -> Result<()> {
         self.0.erase_past().await
     }

@@ -78,6 +78,7 @@ impl Rig {
 
     pub fn retaining(mut self, retention: Duration) -> Self {
         self.options.retention = retention;
+        self.options.may_shorten_retention = false;
         self
     }
 

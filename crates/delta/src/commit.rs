@@ -11,15 +11,13 @@ use serde_json::json;
 use crate::data::vector::VectorFile;
 use crate::data::{self, DataFile};
 use crate::envelope::{APP_ID, Envelope, Ticket};
-use crate::log::{Action, Add, Appended, Log, Metadata, State, Txn};
+use crate::log::{Action, Add, Appended, Log, Metadata, Segment, State, Txn};
 use crate::protocol;
 use crate::snapshot::{Snapshot, View};
 use crate::table::{DeltaTable, Staged};
 
 /// Opening a table reads one Delta checkpoint and fewer commits than this.
 const CHECKPOINT_INTERVAL: u64 = 10;
-/// What is left of a rewritten file joins the commit's new rows if it is smaller than this.
-const JOINS_NEW_ROWS_BYTES: u64 = 4 << 20;
 
 pub enum Purpose {
     Write {
@@ -121,8 +119,8 @@ impl DeltaTable {
     async fn rewrite(&mut self, file: &DataFile, gone: &RoaringTreemap) -> Result<()> {
         let schema = self.next_schema()?;
         let mut kept = self.reader.read_except(file, &schema, gone).await?;
-        if file.live_bytes() >= JOINS_NEW_ROWS_BYTES {
-            // A file of its own keeps its narrow range of Ids.
+        if file.live_bytes() >= self.file_size().small() {
+            // A file of its own keeps its narrow range of Ids. A small one joins the new rows.
             self.writer().end_file().await?;
         }
         while let Some(batch) = kept.try_next().await? {
@@ -190,13 +188,18 @@ impl DeltaTable {
         };
         let commits = segment.commits();
         if commits.end - commits.start >= CHECKPOINT_INTERVAL
-            && let Err(error) = log.write_checkpoint(&mut segment, self.cutoff()).await
+            && let Err(error) = self.write_checkpoint(&log, &mut segment).await
         {
             // The commit stands, and the next one tries again.
             tracing::warn!(table = self.place.name, %error, "no Delta checkpoint was written");
         }
         self.snapshot = Some(Snapshot::new(segment, view, ticket, envelope));
         Ok(())
+    }
+
+    async fn write_checkpoint(&self, log: &Log, segment: &mut Segment) -> Result<()> {
+        let cutoff = self.swept_to().await?.max(self.cutoff());
+        log.write_checkpoint(segment, cutoff).await
     }
 
     /// The first version whose log holds nothing of cleared rows, once these actions are committed.

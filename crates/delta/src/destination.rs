@@ -28,6 +28,7 @@ const HIDDEN_OPTIONS: TableOptions = TableOptions {
     format: Format::Delta,
     deletion_vectors: DeletionVectors::On,
     retention: Duration::ZERO,
+    may_shorten_retention: false,
 };
 
 const CHECKS_IN_FLIGHT: usize = 8;

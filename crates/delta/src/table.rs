@@ -12,6 +12,7 @@ use downpour_destination::{
     Definition, DeletionVectors, Error, Found, Result, RowRef, RowStream, Stored, Table,
     TableOptions,
 };
+use downpour_files::space::FileSize;
 use downpour_files::{Arranger, Clock, locate, now_millis, partition};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringTreemap;
@@ -23,9 +24,9 @@ use crate::protocol::{self, ROWS_WORTH_VECTORS};
 use crate::schema::Columns;
 use crate::snapshot::Snapshot;
 
-const FILE_BYTES_WITH_VECTORS: usize = 128 << 20;
+const FILE_BYTES_WITH_VECTORS: u64 = 128 << 20;
 /// Smaller, since one changed row costs a rewrite of its whole file.
-const FILE_BYTES_WITHOUT_VECTORS: usize = 32 << 20;
+const MOST_FILE_BYTES_WITHOUT_VECTORS: u64 = 32 << 20;
 
 pub struct DeltaTable {
     pub place: Place,
@@ -105,18 +106,22 @@ impl DeltaTable {
         by.map_or(&[], Vec::as_slice)
     }
 
+    pub fn file_size(&self) -> FileSize {
+        if self.uses_vectors() {
+            return FileSize::fixed(FILE_BYTES_WITH_VECTORS);
+        }
+        let table_bytes = self.stored().map_or(0, |stored| stored.layout.bytes);
+        FileSize::growing(table_bytes, MOST_FILE_BYTES_WITHOUT_VECTORS)
+    }
+
     /// The writer of the next commit's files.
     pub fn writer(&mut self) -> &mut Writer {
-        let file_bytes = if self.uses_vectors() {
-            FILE_BYTES_WITH_VECTORS
-        } else {
-            FILE_BYTES_WITHOUT_VECTORS
-        };
+        let file_size = self.file_size();
         let version = self.next_version();
         let arranger = Arranger::new(&self.place.name, self.next_partition_by());
         self.staged.writer.get_or_insert_with(|| {
             let folder = self.reader.folder.clone();
-            Writer::new(folder, arranger, version, file_bytes, self.rng.fork())
+            Writer::new(folder, arranger, version, file_size, self.rng.fork())
         })
     }
 
@@ -296,6 +301,10 @@ impl Table for DeltaTable {
         self.begin_upkeep()?;
         let maintained = self.upkeep().await;
         self.end_write(maintained).await
+    }
+
+    async fn bytes_on_disk(&self) -> Result<u64> {
+        self.reader.folder.bytes().await
     }
 
     async fn erase_past(&mut self) -> Result<()> {

@@ -143,6 +143,11 @@ pub trait Table: Send + Sync {
     /// may be called again. Earlier versions can no longer be read, and a commit that someone else
     /// has begun is refused. A table that is `disturbed` may refuse until the next commit.
     async fn erase_past(&mut self) -> Result<()>;
+
+    /// All that the table takes, its past and its log included. It may list every file.
+    async fn bytes_on_disk(&self) -> Result<u64> {
+        Ok(self.stored().map_or(0, |stored| stored.layout.bytes))
+    }
 }
 
 pub const FETCH_BYTES: usize = 8 << 20;
@@ -204,6 +209,8 @@ pub struct TableOptions {
     pub deletion_vectors: DeletionVectors,
     /// How long replaced data stays, for time travel and for readers that are still running.
     pub retention: Duration,
+    /// Replaced data may go sooner, though not within an hour, once it outgrows the table.
+    pub may_shorten_retention: bool,
 }
 
 impl Default for TableOptions {
@@ -212,6 +219,7 @@ impl Default for TableOptions {
             format: Format::Delta,
             deletion_vectors: DeletionVectors::Auto,
             retention: Duration::from_secs(7 * 24 * 60 * 60),
+            may_shorten_retention: true,
         }
     }
 }

@@ -131,6 +131,11 @@ impl Folder {
         Ok(files)
     }
 
+    /// The size of all files at any depth.
+    pub async fn bytes(&self) -> Result<u64> {
+        Ok(self.files(None).await?.iter().map(|file| file.size).sum())
+    }
+
     /// Deletes each file only once those before it are gone, which takes a request for each.
     pub async fn delete_in_order(&self, paths: Vec<Path>) -> Result<()> {
         for path in paths {

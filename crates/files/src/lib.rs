@@ -6,6 +6,7 @@ mod local;
 pub mod names;
 pub mod partition;
 mod rows;
+pub mod space;
 
 use std::sync::Arc;
 use std::time::SystemTime;

@@ -7,6 +7,7 @@ use arrow_schema::SchemaRef;
 use downpour_destination::{Result, SYNCED_AT_COLUMN, arrow_schema};
 use downpour_files::names::file_id;
 use downpour_files::partition::{self, Values};
+use downpour_files::space::FileSize;
 use downpour_files::{Arranger, Folder, weight};
 use object_store::path::Path;
 
@@ -15,9 +16,7 @@ use crate::container::{Writer, crc};
 use crate::manifest::{DataFile, Shape};
 use crate::schema;
 
-/// A file is built in memory, and one removed row costs a rewrite of all of it.
-const FILE_BYTES: u64 = 16 << 20;
-/// The same before compression, which is what a rewrite takes time for.
+/// A file ends at this size before compression too, which is what a rewrite takes time for.
 const DECODED_FILE_BYTES: usize = 128 << 20;
 
 /// The files of one commit.
@@ -27,6 +26,7 @@ pub struct NewFiles {
     json: String,
     arranger: Arranger,
     version: u64,
+    file_size: FileSize,
     rng: fastrand::Rng,
     open: Option<Open>,
     finished: Vec<DataFile>,
@@ -47,6 +47,7 @@ impl NewFiles {
         table: &str,
         shape: &Shape,
         version: u64,
+        file_size: FileSize,
         rng: fastrand::Rng,
     ) -> Result<Self> {
         Ok(Self {
@@ -55,6 +56,7 @@ impl NewFiles {
             json: schema::of_columns(&shape.columns, shape.description.as_deref())?,
             arranger: Arranger::new(table, &shape.partition_by),
             version,
+            file_size,
             rng,
             open: None,
             finished: Vec::new(),
@@ -77,11 +79,12 @@ impl NewFiles {
             if matches!(&self.open, Some(open) if open.values != values) {
                 self.close().await?;
             }
+            let target = self.file_size.target();
             let open = self.open_for(values)?;
             open.writer.write(&rows)?;
             open.decoded_bytes += weight(&rows);
             open.synced_until = open.synced_until.max(synced_until(&rows));
-            if open.writer.written() >= FILE_BYTES || open.decoded_bytes >= DECODED_FILE_BYTES {
+            if open.writer.written() >= target || open.decoded_bytes >= DECODED_FILE_BYTES {
                 self.close().await?;
             }
             tokio::task::yield_now().await;
@@ -128,6 +131,7 @@ impl NewFiles {
             self.begun.push(path.clone());
             self.folder.write(&path, content).await?;
         }
+        self.file_size.grow(file.bytes);
         self.finished.push(file);
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Every promise, on every way of storing a table.
 
+mod disk;
+
 use std::time::Duration;
 
 #[cfg(feature = "servers")]

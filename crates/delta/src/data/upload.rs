@@ -66,7 +66,7 @@ impl OpenFile {
 
     /// About how large the file would be if it ended now.
     pub fn size(&self) -> usize {
-        self.file.bytes_written() + self.row_group_size()
+        self.file.bytes_written() + self.columns.iter().map(Chunk::size_in_file).sum::<usize>()
     }
 
     fn row_group_size(&self) -> usize {

@@ -3,6 +3,7 @@
 use arrow_array::RecordBatch;
 use downpour_destination::Result;
 use downpour_files::partition::{self, Values};
+use downpour_files::space::FileSize;
 use downpour_files::{Arranger, Folder, names};
 use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -23,7 +24,7 @@ pub struct Writer {
     folder: Folder,
     arranger: Arranger,
     version: u64,
-    file_bytes: usize,
+    file_size: FileSize,
     rng: fastrand::Rng,
     // The mutex is never locked: it only makes the open file `Sync`.
     open: tokio::sync::Mutex<Option<Open>>,
@@ -43,14 +44,14 @@ impl Writer {
         folder: Folder,
         arranger: Arranger,
         version: u64,
-        file_bytes: usize,
+        file_size: FileSize,
         rng: fastrand::Rng,
     ) -> Self {
         Self {
             folder,
             arranger,
             version,
-            file_bytes,
+            file_size,
             rng,
             open: Default::default(),
             finished: Vec::new(),
@@ -94,7 +95,7 @@ impl Writer {
             }
         };
         file.write(rows).await?;
-        if file.size() >= self.file_bytes {
+        if file.size() as u64 >= self.file_size.target() {
             self.close().await?;
         }
         tokio::task::yield_now().await;
@@ -109,6 +110,7 @@ impl Writer {
             let add = file
                 .finish(uri.clone(), names.zip(values).collect())
                 .await?;
+            self.file_size.grow(add.size);
             self.finished.push(add);
             *open = None;
         }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use downpour_destination::Result;
+use downpour_files::space::FileSize;
 use downpour_files::{now_millis, weight};
 use futures::TryStreamExt;
 
@@ -16,8 +17,6 @@ use crate::data::DataFile;
 use crate::log::Action;
 use crate::table::DeltaTable;
 
-/// A file of this size is merged no further.
-const FULL_BYTES: u64 = 8 << 20;
 const FAN_IN: u64 = 8;
 /// From 8^5 rows a file is probably a slice of a first load, which is not worth writing twice
 /// until there are many.
@@ -29,12 +28,12 @@ const RUN_BYTES: usize = 32 << 20;
 const MOST_ROUNDS: usize = 8;
 
 /// The sets of files that are due to be rewritten together, each in the order of its Ids.
-fn plan(files: &[Arc<DataFile>]) -> Vec<Vec<Arc<DataFile>>> {
+fn plan(files: &[Arc<DataFile>], size: FileSize) -> Vec<Vec<Arc<DataFile>>> {
     let is_mostly_deleted = |file: &DataFile| file.live_rows() * 2 < file.rows;
     let mut groups = Vec::new();
     let mut tiers = BTreeMap::<_, Vec<_>>::new();
     for file in files {
-        if file.live_bytes() < FULL_BYTES {
+        if file.live_bytes() < size.small() {
             let tier = file.live_rows().max(1).ilog(FAN_IN);
             let peers = tiers.entry((&file.add.partition_values, tier));
             peers.or_default().push(file.clone());
@@ -65,7 +64,7 @@ impl DeltaTable {
             let Some(snapshot) = self.snapshot.as_ref().filter(|it| !it.stored.disturbed) else {
                 return Ok(false);
             };
-            let groups = plan(&snapshot.view.files);
+            let groups = plan(&snapshot.view.files, self.file_size());
             if groups.is_empty() {
                 return Ok(round > 0);
             }

@@ -1,6 +1,7 @@
 //! Housekeeping: fewer and fuller data files, and nothing kept past retention.
 
 mod compact;
+mod due;
 mod erase;
 mod sweep;
 

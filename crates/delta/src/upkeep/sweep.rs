@@ -1,15 +1,15 @@
 //! Deletes the files that no version within retention and no commit in flight can need.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use downpour_destination::Result;
 use downpour_files::names::{self, PRIVATE};
+use downpour_files::space::{LEAST_RETENTION_MILLIS, written_at};
 use downpour_files::{Folder, name_of, now_millis};
 use foldhash::HashSet;
 use futures::TryStreamExt;
 use object_store::ObjectMeta;
 use object_store::path::Path;
-use serde::{Deserialize, Serialize};
 
 use crate::data::vector;
 use crate::envelope::Ticket;
@@ -17,52 +17,11 @@ use crate::log::{self, Kind, Log, Segment, State, Vector};
 use crate::snapshot::Snapshot;
 use crate::table::DeltaTable;
 
-const MARKER: &str = "swept.json";
-const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
-/// A sweep lists the table and reads its recent log, so it runs only this often per retention.
-/// An eighth is promised, and the difference is for a store whose clock is ahead of ours.
-const SWEEPS_PER_RETENTION: u128 = 10;
-
-/// What the last sweep left for the next.
-#[derive(Serialize, Deserialize)]
-struct Marker {
-    at: i64,
-    /// The version swept, if nothing was left waiting for its retention to end.
-    settled: Option<u64>,
-}
+pub(super) const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
+/// Each holds the tombstones of a whole retention, so keeping all would square the log's size.
+const OLD_CHECKPOINTS: u64 = 16;
 
 impl DeltaTable {
-    pub(super) async fn sweep_if_due(&self) -> Result<()> {
-        let Some(snapshot) = &self.snapshot else {
-            return Ok(());
-        };
-        let folder = &self.reader.folder;
-        let (now, version) = (now_millis(&self.clock), snapshot.segment.version);
-        let path = folder.child(PRIVATE).file(MARKER);
-        let last = folder.read(&path).await?;
-        let last = last.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let last = last.unwrap_or(Marker {
-            at: snapshot.view.metadata.created_time.unwrap_or(0),
-            settled: None,
-        });
-        let elapsed = now.abs_diff(last.at);
-        let is_early =
-            u128::from(elapsed) < self.options.retention.as_millis() / SWEEPS_PER_RETENTION;
-        let is_settled = last.settled == Some(version) && elapsed < DAY_MILLIS as u64;
-        if is_early || is_settled || Arc::strong_count(&self.scans) > 1 {
-            return Ok(());
-        }
-
-        let is_settled = self.begin_sweep(snapshot).await?.run().await?;
-        let marker = Marker {
-            at: now,
-            settled: is_settled.then_some(version),
-        };
-        folder
-            .write(&path, serde_json::json!(marker).to_string())
-            .await
-    }
-
     /// Deletes all that the newest version, which is ours, does not need.
     pub(super) async fn sweep_everything(&self) -> Result<()> {
         let Some(snapshot) = &self.snapshot else {
@@ -76,14 +35,16 @@ impl DeltaTable {
         sweep.run().await.map(drop)
     }
 
-    async fn begin_sweep<'a>(&'a self, snapshot: &'a Snapshot) -> Result<Sweep<'a>> {
+    pub(super) async fn begin_sweep<'a>(&'a self, snapshot: &'a Snapshot) -> Result<Sweep<'a>> {
         let folder = &self.reader.folder;
         let (log, metadata) = (Log::of(folder), &snapshot.view.metadata);
+        let now = now_millis(&self.clock);
         let sweep = Sweep {
             folder,
             snapshot,
             cutoff: self.cutoff(),
-            stranger_cutoff: self.cutoff().min(now_millis(&self.clock) - DAY_MILLIS),
+            stranger_cutoff: self.cutoff().min(now - DAY_MILLIS),
+            now,
             keeps_log: metadata.property_is("delta.enableExpiredLogCleanup", "false"),
             data: folder.partitioned_files().await?,
             private: folder.child(PRIVATE).entries().await?.objects,
@@ -98,27 +59,28 @@ impl DeltaTable {
     }
 }
 
-struct Sweep<'a> {
+pub(super) struct Sweep<'a> {
     folder: &'a Folder,
     log: Log,
     snapshot: &'a Snapshot,
     /// What was replaced at this time or before is past retention.
-    cutoff: i64,
+    pub cutoff: i64,
     /// The same for files that may belong to a commit in flight, though their names do not say.
     stranger_cutoff: i64,
+    now: i64,
     keeps_log: bool,
     data: Vec<ObjectMeta>,
     private: Vec<ObjectMeta>,
     log_files: Vec<ObjectMeta>,
 }
 
-fn written_at(file: &ObjectMeta) -> i64 {
-    file.last_modified.timestamp_millis()
-}
-
 impl Sweep<'_> {
+    pub fn files(&self) -> impl Iterator<Item = &ObjectMeta> {
+        self.data.iter().chain(&self.private).chain(&self.log_files)
+    }
+
     /// Returns whether nothing is left that time alone will make due.
-    async fn run(&self) -> Result<bool> {
+    pub async fn run(&self) -> Result<bool> {
         let oldest = self.oldest_retained_version();
         let (mut doomed, is_settled) = self.unneeded_data(oldest).await?;
         doomed.extend(self.old_envelopes(oldest));
@@ -135,9 +97,13 @@ impl Sweep<'_> {
         doomed.extend(leftovers.map(|file| file.location.clone()));
         self.folder.delete(doomed).await?;
         // A paused writer takes a version that is still there as proof that the next was never made.
-        self.folder
-            .delete_in_order(self.old_log(oldest).await?)
-            .await?;
+        if !self.keeps_log {
+            let first_kept = self.first_kept_version(oldest).await?;
+            self.folder
+                .delete_in_order(self.log_before(first_kept))
+                .await?;
+            self.thin_checkpoints(first_kept).await?;
+        }
         Ok(is_settled && oldest == self.snapshot.segment.version)
     }
 
@@ -238,11 +204,8 @@ impl Sweep<'_> {
         old.map(|ticket| ticket.path(self.folder)).collect()
     }
 
-    /// The log before the checkpoint that the oldest retained version builds on, oldest first.
-    async fn old_log(&self, oldest: u64) -> Result<Vec<Path>> {
-        if self.keeps_log {
-            return Ok(Vec::new());
-        }
+    /// That of the checkpoint which the oldest retained version builds on.
+    async fn first_kept_version(&self, oldest: u64) -> Result<u64> {
         // The commits since our last show whether others changed rows or only moved them.
         let limit = oldest.min(self.snapshot.ticket.version());
         // Some readers fail if `_last_checkpoint` names a file that is gone.
@@ -256,10 +219,42 @@ impl Sweep<'_> {
             self.log.write_checkpoint(&mut segment, self.cutoff).await?;
             first_kept = segment.checkpoint.map_or(0, |it| it.version);
         }
-        let is_old = |file: &&ObjectMeta| log::classify(file).is_some_and(|it| it.0 < first_kept);
-        let old = self.log_files.iter().filter(is_old);
-        let mut old: Vec<_> = old.map(|file| file.location.clone()).collect();
-        old.sort_unstable();
-        Ok(old)
+        Ok(first_kept)
+    }
+
+    /// Oldest first, and each commit before its checkpoint.
+    fn log_before(&self, version: u64) -> Vec<Path> {
+        let ranked = self.log_files.iter().filter_map(|file| {
+            let (of, kind) = log::classify(file).filter(|it| it.0 < version)?;
+            Some((of, kind != Kind::Commit, &file.location))
+        });
+        let ranked = BTreeSet::from_iter(ranked).into_iter();
+        ranked.map(|(.., path)| path.clone()).collect()
+    }
+
+    /// Deletes the checkpoints after `first_kept` that no running reader can need, but for a few
+    /// that are evenly spread. The commits between them still give every version.
+    pub async fn thin_checkpoints(&self, first_kept: u64) -> Result<()> {
+        if self.keeps_log {
+            return Ok(());
+        }
+        let pointer = self.log.pointer().await?.unwrap_or(u64::MAX);
+        let is_settled = |file: &&ObjectMeta| written_at(file) <= self.now - LEAST_RETENTION_MILLIS;
+        let settled = self.log_files.iter().filter(is_settled);
+        let mut checkpoints = Vec::from_iter(settled.filter_map(|file| {
+            let (version, kind) = log::classify(file)?;
+            let is_loose = kind == Kind::Checkpoint { parts: 1 } && version >= first_kept;
+            (is_loose && version <= pointer).then_some((version, file))
+        }));
+        checkpoints.sort_unstable_by_key(|(version, _)| *version);
+        let (Some((newest, _)), Some((oldest, _))) = (checkpoints.pop(), checkpoints.first()) else {
+            return Ok(());
+        };
+        // A power of two, so that a longer log keeps some of the same ones.
+        let stride = ((newest - oldest) / OLD_CHECKPOINTS).next_power_of_two();
+        let stretches = checkpoints.chunk_by(|a, b| a.0 / stride == b.0 / stride);
+        let spare = stretches.flat_map(|stretch| &stretch[1..]);
+        let spare = spare.map(|(_, file)| file.location.clone());
+        self.folder.delete(spare.collect()).await
     }
 }

@@ -125,7 +125,7 @@ async fn a_large_insert_streams_into_several_files_and_scans_in_small_batches() 
         "rows are held in memory"
     );
     table.commit("load".into()).await.unwrap();
-    assert_eq!(table.stored().unwrap().layout.files, 2);
+    assert!((8..20).contains(&table.stored().unwrap().layout.files));
 
     let batches = scan(&*table, COLUMNS).await;
     assert!(batches.iter().all(|batch| batch.num_rows() < 50));

@@ -36,6 +36,7 @@ pub fn read(entry: &Entry) -> Result<(Site, TableOptions)> {
     let mut options = TableOptions::default();
     table_options(&mut options, &section)?;
     section.set("retention", &mut options.retention, Entry::duration)?;
+    options.may_shorten_retention = section.get("retention").is_none();
     let site = section.read("url", |url| site(url, &section))?;
     let site = site.ok_or_else(|| entry.error("[destination] has no `url`", URL_HINT))?;
     Ok((site, options))

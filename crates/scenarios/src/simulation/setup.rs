@@ -70,6 +70,7 @@ fn object_settings(rng: &mut Rng) -> ObjectSettings {
             format: downpour_destination::Format::Delta,
             deletion_vectors: pick(rng, &[DeletionVectors::On, DeletionVectors::Auto]),
             retention: hours(pick(rng, &[0, 1, 7 * 24])),
+            may_shorten_retention: false,
         },
         ..ObjectSettings::default()
     }

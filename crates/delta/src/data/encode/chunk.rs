@@ -59,7 +59,13 @@ impl Chunk {
         }
     }
 
-    /// About what it will take in the file.
+    /// About what it will take in the file. Snappy shrinks the dictionary 21-fold at most, so this
+    /// is never so far too high that a full file is taken for a small one and merged again.
+    pub fn size_in_file(&self) -> usize {
+        self.stored_bytes + self.dictionary.values.len() / 4
+    }
+
+    /// What it takes in memory.
     pub fn size(&self) -> usize {
         self.stored_bytes + self.dictionary.values.len()
     }
