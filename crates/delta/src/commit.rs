@@ -18,6 +18,7 @@ use crate::table::{DeltaTable, Staged};
 
 /// Opening a table reads one Delta checkpoint and fewer commits than this.
 const CHECKPOINT_INTERVAL: u64 = 10;
+const IN_COMMIT_TIMESTAMP: &str = "inCommitTimestamp";
 
 pub enum Purpose {
     Write {
@@ -133,7 +134,7 @@ impl DeltaTable {
     pub async fn publish(&mut self, mut actions: Vec<Action>, purpose: Purpose) -> Result<()> {
         let now = now_millis(&self.clock);
         let ticket = Ticket::new(self.next_version(), &mut self.rng);
-        actions.insert(0, self.commit_info(&purpose, now));
+        actions.insert(0, self.commit_info(&purpose, now).await?);
         actions.push(Action::from(Txn {
             app_id: APP_ID.into(),
             version: ticket.0 as i64,
@@ -216,23 +217,39 @@ impl DeltaTable {
         }
     }
 
-    fn commit_info(&self, purpose: &Purpose, now: i64) -> Action {
+    /// The next commit's time, if the table asks for one.
+    async fn in_commit_timestamp(&self, now: i64) -> Result<Option<i64>> {
+        let snapshot = self.snapshot.as_ref();
+        let Some(snapshot) = snapshot.filter(|it| protocol::dates_commits(&it.view.metadata)) else {
+            return Ok(None);
+        };
+        let (log, version) = (Log::of(&self.reader.folder), snapshot.segment.version);
+        let last = log.commits(version..version + 1).try_next().await?;
+        let mut actions = last.flatten().into_iter().flatten();
+        let last = actions.find_map(|it| it.commit_info?[IN_COMMIT_TIMESTAMP].as_i64());
+        Ok(Some(last.map_or(now, |last| now.max(last.saturating_add(1)))))
+    }
+
+    async fn commit_info(&self, purpose: &Purpose, now: i64) -> Result<Action> {
         let (operation, parameters) = match purpose {
             Purpose::Compact | Purpose::Erase => ("OPTIMIZE", json!({})),
             Purpose::Write { .. } if self.staged.cleared => ("WRITE", json!({"mode": "Overwrite"})),
             Purpose::Write { .. } if self.snapshot.is_none() => ("CREATE TABLE", json!({})),
             Purpose::Write { .. } => ("MERGE", json!({})),
         };
-        let info = json!({
+        let mut info = json!({
             "timestamp": now,
             "operation": operation,
             "operationParameters": parameters,
             "isBlindAppend": false,
             "engineInfo": concat!("downpour/", env!("CARGO_PKG_VERSION")),
         });
-        Action {
+        if let Some(time) = self.in_commit_timestamp(now).await? {
+            info[IN_COMMIT_TIMESTAMP] = time.into();
+        }
+        Ok(Action {
             commit_info: Some(info),
             ..Action::default()
-        }
+        })
     }
 }

@@ -31,6 +31,14 @@ const DORMANT_FEATURES: [&str; 4] = [
     "variantType-preview",
 ];
 
+/// Our commits, checkpoints and clean-up follow the rules of these, once others have added them.
+const FOLLOWED_FEATURES: [&str; 4] = [
+    VECTORS,
+    "checkpointProtection",
+    "domainMetadata",
+    "inCommitTimestamp",
+];
+
 pub fn plainest() -> Protocol {
     Protocol {
         min_reader_version: 1,
@@ -48,6 +56,18 @@ pub fn has_vectors(protocol: &Protocol) -> bool {
 
 pub fn may_write_vectors(protocol: &Protocol, metadata: &Metadata) -> bool {
     has_vectors(protocol) && metadata.property_is(ENABLE_VECTORS, "true")
+}
+
+/// Whether each commit must carry a time that is later than that of the one before.
+pub fn dates_commits(metadata: &Metadata) -> bool {
+    metadata.property_is("delta.enableInCommitTimestamps", "true")
+}
+
+/// Checkpoints hide a dropped feature from readers. So the log before this version gets no new
+/// checkpoint, and goes as a whole or not at all.
+pub fn protected_before(metadata: &Metadata) -> u64 {
+    let version = metadata.property("delta.requireCheckpointProtectionBeforeVersion");
+    version.and_then(|it| it.parse().ok()).unwrap_or(0)
 }
 
 pub fn enable_vectors(protocol: &mut Protocol, metadata: &mut Metadata) {
@@ -102,7 +122,7 @@ fn unknown_feature(protocol: &Protocol) -> Option<String> {
         ));
     }
     let is_known = |feature: &str| {
-        feature == VECTORS
+        FOLLOWED_FEATURES.contains(&feature)
             || DORMANT_FEATURES.contains(&feature)
             || LEGACY_FEATURES.iter().any(|(_, name)| *name == feature)
     };

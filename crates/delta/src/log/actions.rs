@@ -12,7 +12,7 @@ pub type Properties = BTreeMap<String, Option<String>>;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Action {
-    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub commit_info: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol: Option<Protocol>,
@@ -24,6 +24,8 @@ pub struct Action {
     pub add: Option<Arc<Add>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remove: Option<Remove>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub domain_metadata: Option<Domain>,
 }
 
 macro_rules! action_from {
@@ -36,6 +38,7 @@ macro_rules! action_from {
     )*};
 }
 action_from!(protocol: Protocol, meta_data: Metadata, txn: Txn, add: Add, remove: Remove);
+action_from!(domain_metadata: Domain);
 
 impl Action {
     pub fn changes_rows(&self) -> bool {
@@ -105,6 +108,15 @@ pub struct Txn {
     pub version: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_updated: Option<i64>,
+}
+
+/// Another program's settings, which checkpoints must carry on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Domain {
+    pub domain: String,
+    pub configuration: String,
+    pub removed: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

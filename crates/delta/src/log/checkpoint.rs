@@ -45,7 +45,7 @@ pub fn decode(file: Bytes, with_tombstones: bool) -> Result<Vec<Action>> {
     let is_wanted = |path: &[String]| match path {
         [_, field, ..] if field.ends_with("_parsed") => false,
         [kind, ..] if kind == "remove" => with_tombstones,
-        [kind, ..] => matches!(kind.as_str(), "protocol" | "metaData" | "txn" | "add"),
+        [kind, ..] => ["protocol", "metaData", "txn", "add", "domainMetadata"].contains(&&**kind),
         [] => false,
     };
     let columns = builder.parquet_schema();
@@ -122,11 +122,13 @@ fn schema() -> Schema {
         long("size"),
         group("deletionVector", vector),
     ];
+    let domain = vec![text("domain"), text("configuration"), flag("removed")];
     Schema::new(vec![
         group("protocol", protocol),
         group("metaData", metadata),
         group("txn", txn),
         group("add", add),
         group("remove", remove),
+        group("domainMetadata", domain),
     ])
 }

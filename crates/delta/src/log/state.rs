@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::actions::Domain;
 use super::{Action, Add, FileKey, Metadata, Properties, Protocol, Remove, Txn};
 
 #[derive(Clone, Debug, Default)]
@@ -10,6 +11,7 @@ pub struct State {
     pub protocol: Option<Protocol>,
     pub metadata: Option<Arc<Metadata>>,
     pub txns: BTreeMap<String, Txn>,
+    pub domains: BTreeMap<String, Domain>,
     pub files: BTreeMap<FileKey, Arc<Add>>,
     /// The removed files, which far outnumber the live ones. `None` unless upkeep asked for them.
     pub tombstones: Option<BTreeMap<FileKey, Remove>>,
@@ -42,6 +44,9 @@ impl State {
             }
             if let Some(txn) = &action.txn {
                 self.txns.insert(txn.app_id.clone(), txn.clone());
+            }
+            if let Some(domain) = &action.domain_metadata {
+                self.domains.insert(domain.domain.clone(), domain.clone());
             }
             if let Some(protocol) = &action.protocol {
                 self.protocol = Some(protocol.clone());
@@ -93,6 +98,8 @@ impl State {
         let mut actions = Vec::from_iter(self.protocol.map(Action::from));
         actions.extend(self.metadata.map(|it| Arc::unwrap_or_clone(it).into()));
         actions.extend(self.txns.into_values().map(Action::from));
+        let domains = self.domains.into_values().filter(|domain| !domain.removed);
+        actions.extend(domains.map(Action::from));
         actions.extend(self.files.into_values().map(|add| {
             Action::from(Add {
                 data_change: false,

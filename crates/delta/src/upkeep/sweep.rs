@@ -14,6 +14,7 @@ use object_store::path::Path;
 use crate::data::vector;
 use crate::envelope::Ticket;
 use crate::log::{self, Kind, Log, Segment, State, Vector};
+use crate::protocol;
 use crate::snapshot::Snapshot;
 use crate::table::DeltaTable;
 
@@ -46,6 +47,7 @@ impl DeltaTable {
             stranger_cutoff: self.cutoff().min(now - DAY_MILLIS),
             now,
             keeps_log: metadata.property_is("delta.enableExpiredLogCleanup", "false"),
+            protected_before: protocol::protected_before(metadata),
             data: folder.partitioned_files().await?,
             private: folder.child(PRIVATE).entries().await?.objects,
             log_files: log.folder.entries().await?.objects,
@@ -69,6 +71,7 @@ pub(super) struct Sweep<'a> {
     stranger_cutoff: i64,
     now: i64,
     keeps_log: bool,
+    protected_before: u64,
     data: Vec<ObjectMeta>,
     private: Vec<ObjectMeta>,
     log_files: Vec<ObjectMeta>,
@@ -208,6 +211,9 @@ impl Sweep<'_> {
     async fn first_kept_version(&self, oldest: u64) -> Result<u64> {
         // The commits since our last show whether others changed rows or only moved them.
         let limit = oldest.min(self.snapshot.ticket.version());
+        if limit < self.protected_before {
+            return Ok(0);
+        }
         // Some readers fail if `_last_checkpoint` names a file that is gone.
         let pointer = self.log.pointer().await?.unwrap_or(u64::MAX);
         let base = log::newest_checkpoint(&self.log_files, limit.min(pointer));
@@ -219,14 +225,17 @@ impl Sweep<'_> {
             self.log.write_checkpoint(&mut segment, self.cutoff).await?;
             first_kept = segment.checkpoint.map_or(0, |it| it.version);
         }
-        Ok(first_kept)
+        Ok(if first_kept < self.protected_before { 0 } else { first_kept })
     }
 
-    /// Oldest first, and each commit before its checkpoint.
+    /// Oldest first, and each commit before the checkpoints that follow it or protect it.
     fn log_before(&self, version: u64) -> Vec<Path> {
         let ranked = self.log_files.iter().filter_map(|file| {
             let (of, kind) = log::classify(file).filter(|it| it.0 < version)?;
-            Some((of, kind != Kind::Commit, &file.location))
+            Some(match kind {
+                Kind::Commit => (of, false, &file.location),
+                _ => (of.max(self.protected_before.saturating_sub(1)), true, &file.location),
+            })
         });
         let ranked = BTreeSet::from_iter(ranked).into_iter();
         ranked.map(|(.., path)| path.clone()).collect()
@@ -243,7 +252,7 @@ impl Sweep<'_> {
         let settled = self.log_files.iter().filter(is_settled);
         let mut checkpoints = Vec::from_iter(settled.filter_map(|file| {
             let (version, kind) = log::classify(file)?;
-            let is_loose = kind == Kind::Checkpoint { parts: 1 } && version >= first_kept;
+            let is_loose = kind == Kind::Checkpoint { parts: 1 } && version >= first_kept.max(self.protected_before);
             (is_loose && version <= pointer).then_some((version, file))
         }));
         checkpoints.sort_unstable_by_key(|(version, _)| *version);

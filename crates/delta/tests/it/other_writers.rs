@@ -8,6 +8,7 @@ use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::*;
 use downpour_destination::DeletionVectors::{Off, On};
 use downpour_destination::{Column, ColumnType, Destination, Error, Table};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::Compression;
 use parquet::data_type::{ByteArrayType, Int96, Int96Type};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -363,4 +364,89 @@ async fn a_writer_is_stale_even_when_its_next_version_has_been_cleaned_away() {
         let refused = try_upsert(&mut *late, &rows([99], 1), "late").await;
         assert!(matches!(refused, Err(Error::Stale { .. })), "{refused:?}");
     }
+}
+
+/// Lists a writer feature and sets properties, as version 1.
+async fn add_feature(world: &World, feature: &str, properties: Value, first: Value) {
+    let protocol = json!({
+        "minReaderVersion": 1, "minWriterVersion": 7,
+        "writerFeatures": ["appendOnly", "invariants", feature],
+    });
+    let mut metadata = world.action(0, "metaData").await;
+    metadata["configuration"] = properties;
+    let actions = [first, json!({"protocol": protocol}), json!({"metaData": metadata})];
+    world.commit(1, &actions).await;
+}
+
+async fn commit_empty(world: &World, times: usize) {
+    let mut table = world.open().await;
+    for _ in 0..times {
+        table.commit("empty".into()).await.unwrap();
+    }
+}
+
+/// The actions of one kind in a checkpoint, as the parquet crate reads them.
+async fn in_checkpoint(world: &World, version: u64, kind: &str) -> Vec<Value> {
+    let name = format!("_delta_log/{version:020}.checkpoint.parquet");
+    let reader = ParquetRecordBatchReader::try_new(world.read(&name).await, 1024).unwrap();
+    let mut rows = arrow_json::ArrayWriter::new(Vec::new());
+    reader.for_each(|batch| rows.write(&batch.unwrap()).unwrap());
+    rows.finish().unwrap();
+    let rows: Vec<Value> = serde_json::from_slice(&rows.into_inner()).unwrap();
+    rows.iter().filter_map(|row| row.get(kind).cloned()).collect()
+}
+
+#[tokio::test]
+async fn in_commit_timestamps_ascend_even_after_a_writer_whose_clock_is_ahead() {
+    let world = World::new(Off);
+    loaded(&world).await;
+    let now = world.action(0, "commitInfo").await["timestamp"].as_i64();
+    let ahead = now.unwrap() + 5000;
+    let properties = json!({"delta.enableInCommitTimestamps": "true"});
+    let info = json!({"commitInfo": {"inCommitTimestamp": ahead}});
+    add_feature(&world, "inCommitTimestamp", properties, info).await;
+    commit_empty(&world, 2).await;
+    world.wait(Duration::from_secs(60));
+    commit_empty(&world, 1).await;
+
+    for (version, time) in [(2, ahead + 1), (3, ahead + 2), (4, ahead + 55_000)] {
+        let info = world.action(version, "commitInfo").await;
+        assert_eq!(info["inCommitTimestamp"], time);
+        let lines = world.read(&format!("_delta_log/{version:020}.json")).await;
+        assert!(lines.starts_with(br#"{"commitInfo""#));
+    }
+}
+
+#[tokio::test]
+async fn checkpoints_carry_the_domains_that_are_not_removed() {
+    let world = World::new(Off);
+    loaded(&world).await;
+    let domain = |name: &str, removed: bool| json!({"domain": name, "configuration": "{}", "removed": removed});
+    let action = |name, removed| json!({"domainMetadata": domain(name, removed)});
+    add_feature(&world, "domainMetadata", json!({}), action("kept", false)).await;
+    world.commit(2, &[action("gone", false)]).await;
+    world.commit(3, &[action("gone", true)]).await;
+    commit_empty(&world, 16).await;
+
+    let carried = in_checkpoint(&world, 19, "domainMetadata").await;
+    assert_eq!(carried, [domain("kept", false)]);
+}
+
+#[tokio::test]
+async fn a_protected_log_is_cleaned_as_a_whole_or_not_at_all() {
+    let world = World::new(Off).retaining(DAY);
+    loaded(&world).await;
+    let properties = json!({"delta.requireCheckpointProtectionBeforeVersion": "15"});
+    let info = json!({"commitInfo": {}});
+    add_feature(&world, "checkpointProtection", properties, info).await;
+    let oldest = async || world.files("_delta_log/0").await.remove(0);
+
+    for (commits, first) in [(10, 0), (5, 0), (5, 19)] {
+        commit_empty(&world, commits).await;
+        world.wait(DAY * 2);
+        world.open().await.maintain().await.unwrap();
+        let oldest = oldest().await;
+        assert!(oldest.contains(&format!("{first:020}")), "{oldest}");
+    }
+    assert_eq!(contents(&*world.open().await).await, rows(0..40, 1));
 }
