@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import polars as pl
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
@@ -79,6 +80,23 @@ def test_vacuum_does_no_harm(copy, full):
     )
     assert removed
     copy.assert_unharmed()
+
+
+def test_polars_reads_our_checkpoint_that_follows_one_without_statistics(tmp_path, sail):
+    with simulate("--rows", 200) as org:
+        copy = Copy(org, tmp_path, "on", sail)
+        copy.edit_and_sync()
+        table = DeltaTable(copy.path)
+        table.alter.set_table_properties({"delta.checkpoint.writeStatsAsJson": "false"})
+        table.create_checkpoint()
+        # New rows, so that no commit of ours states the old file's statistics again.
+        while len(list(copy.path.glob("_delta_log/*.checkpoint.parquet"))) < 2:
+            org.generate("Contact", 1)
+            org.advance(timedelta(minutes=15))
+            copy.sync()
+
+        assert pl.read_delta(str(copy.path)).height == len(copy.expected.rows)
+        copy.assert_exact()
 
 
 def test_a_restore_is_found_and_repaired(copy):

@@ -12,9 +12,9 @@ use crate::data::vector::VectorFile;
 use crate::data::{self, DataFile};
 use crate::envelope::{APP_ID, Envelope, Ticket};
 use crate::log::{Action, Add, Appended, Log, Metadata, Segment, State, Txn};
-use crate::protocol;
 use crate::snapshot::{Snapshot, View};
 use crate::table::{DeltaTable, Staged};
+use crate::{protocol, upkeep};
 
 /// Opening a table reads one Delta checkpoint and fewer commits than this.
 const CHECKPOINT_INTERVAL: u64 = 10;
@@ -189,7 +189,7 @@ impl DeltaTable {
         };
         let commits = segment.commits();
         if commits.end - commits.start >= CHECKPOINT_INTERVAL
-            && let Err(error) = self.write_checkpoint(&log, &mut segment).await
+            && let Err(error) = self.write_checkpoint(&mut segment).await
         {
             // The commit stands, and the next one tries again.
             tracing::warn!(table = self.place.name, %error, "no Delta checkpoint was written");
@@ -198,9 +198,9 @@ impl DeltaTable {
         Ok(())
     }
 
-    async fn write_checkpoint(&self, log: &Log, segment: &mut Segment) -> Result<()> {
+    async fn write_checkpoint(&self, segment: &mut Segment) -> Result<()> {
         let cutoff = self.swept_to().await?.max(self.cutoff());
-        log.write_checkpoint(segment, cutoff).await
+        upkeep::write_checkpoint(&self.reader, segment, cutoff).await
     }
 
     /// The first version whose log holds nothing of cleared rows, once these actions are committed.

@@ -18,6 +18,8 @@ pub struct DataFile {
     pub path: Path,
     /// Deleted rows included.
     pub rows: u64,
+    /// The log does not give `rows`.
+    pub is_counted_by_footer: bool,
     /// `None` if its writer kept no statistics.
     pub ids: Option<IdRange<String>>,
     /// No row has a later `_synced_at`, in microseconds.
@@ -78,6 +80,7 @@ impl DataFile {
             add,
             path,
             rows,
+            is_counted_by_footer: stats.num_records.is_none(),
             ids: bounds.map(|(min, max)| IdRange { min, max }),
             synced_until,
             deleted: OnceCell::new(),

@@ -1,11 +1,14 @@
 //! Housekeeping: fewer and fuller data files, and nothing kept past retention.
 
+mod checkpoint;
 mod compact;
 mod due;
 mod erase;
 mod sweep;
 
 use downpour_destination::Result;
+
+pub use checkpoint::write_checkpoint;
 
 use crate::commit::Purpose;
 use crate::snapshot::Snapshot;

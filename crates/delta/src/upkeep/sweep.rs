@@ -11,7 +11,8 @@ use futures::TryStreamExt;
 use object_store::ObjectMeta;
 use object_store::path::Path;
 
-use crate::data::vector;
+use super::write_checkpoint;
+use crate::data::{Reader, vector};
 use crate::envelope::Ticket;
 use crate::log::{self, Kind, Log, Segment, State, Vector};
 use crate::protocol;
@@ -42,6 +43,7 @@ impl DeltaTable {
         let now = now_millis(&self.clock);
         let sweep = Sweep {
             folder,
+            reader: &self.reader,
             snapshot,
             cutoff: self.cutoff(),
             stranger_cutoff: self.cutoff().min(now - DAY_MILLIS),
@@ -63,6 +65,7 @@ impl DeltaTable {
 
 pub(super) struct Sweep<'a> {
     folder: &'a Folder,
+    reader: &'a Reader,
     log: Log,
     snapshot: &'a Snapshot,
     /// What was replaced at this time or before is past retention.
@@ -222,7 +225,7 @@ impl Sweep<'_> {
         if first_kept < self.snapshot.envelope.clean_from.min(limit)
             && let Some(mut segment) = Segment::up_to(&self.log_files, limit)
         {
-            self.log.write_checkpoint(&mut segment, self.cutoff).await?;
+            write_checkpoint(self.reader, &mut segment, self.cutoff).await?;
             first_kept = segment.checkpoint.map_or(0, |it| it.version);
         }
         Ok(if first_kept < self.protected_before { 0 } else { first_kept })

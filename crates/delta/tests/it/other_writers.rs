@@ -450,3 +450,19 @@ async fn a_protected_log_is_cleaned_as_a_whole_or_not_at_all() {
     }
     assert_eq!(contents(&*world.open().await).await, rows(0..40, 1));
 }
+
+#[tokio::test]
+async fn our_checkpoint_counts_the_rows_of_a_file_whose_statistics_were_dropped() {
+    let world = World::new(On);
+    upsert(&mut *loaded(&world).await, &rows([3], 2), "ours").await;
+    let mut adds = world.actions(1, "add").await.into_iter();
+    let mut add = adds.find(|it| it.get("deletionVector").is_some()).unwrap();
+    (add["stats"], add["dataChange"]) = (Value::Null, false.into());
+    world.commit(2, &[json!({"add": add})]).await;
+    commit_empty(&world, 7).await;
+
+    let mut saved = in_checkpoint(&world, 9, "add").await.into_iter();
+    let saved = saved.find(|it| it["path"] == add["path"]).unwrap();
+    let stats: Value = serde_json::from_str(saved["stats"].as_str().unwrap()).unwrap();
+    assert_eq!(stats["numRecords"], 40);
+}
