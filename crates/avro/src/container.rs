@@ -14,6 +14,7 @@ use arrow_avro::writer::{Encoder, WriterBuilder};
 use arrow_schema::{ArrowError, Schema, SchemaRef};
 use downpour_destination::rules::misuse;
 use downpour_destination::{Column, Error, ID_COLUMN, Result, arrow_schema};
+use downpour_files::CALENDAR_MARK;
 use flate2::Compression;
 use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
@@ -188,8 +189,9 @@ fn put_length(out: &mut Vec<u8>, length: usize) {
 
 fn header(schema: &str, codec: &str, marker: &Marker) -> Vec<u8> {
     let mut header = b"Obj\x01".to_vec();
-    put_length(&mut header, 2);
-    for text in ["avro.schema", schema, "avro.codec", codec] {
+    let entries = [("avro.schema", schema), ("avro.codec", codec), CALENDAR_MARK];
+    put_length(&mut header, entries.len());
+    for text in entries.into_iter().flat_map(<[&str; 2]>::from) {
         put_length(&mut header, text.len());
         header.extend_from_slice(text.as_bytes());
     }

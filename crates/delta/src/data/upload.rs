@@ -6,10 +6,11 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_schema::SchemaRef;
 use downpour_destination::{Error, Result};
-use downpour_files::Folder;
+use downpour_files::{CALENDAR_MARK, Folder};
 use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStoreExt};
 use parquet::arrow::ArrowSchemaConverter;
+use parquet::file::metadata::KeyValue;
 use parquet::file::writer::SerializedFileWriter;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -48,9 +49,11 @@ impl OpenFile {
             .convert(&schema)
             .map_err(unencodable)?;
         let file = SerializedFileWriter::new(parts, leaves.root_schema_ptr(), Default::default());
+        let (mut file, (key, value)) = (file.map_err(unencodable)?, CALENDAR_MARK);
+        file.append_key_value_metadata(KeyValue::new(key.into(), value.to_owned()));
         Ok(Self {
             schema,
-            file: file.map_err(unencodable)?,
+            file,
             workspace: Workspace::default(),
             columns: Vec::new(),
             binary_bytes: 0,

@@ -251,3 +251,15 @@ async fn deltalake_reads_our_checkpoints_and_we_read_its() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_footer_tells_spark_that_old_timestamps_need_no_rebasing() {
+    let world = World::new(Off);
+    upsert(&mut *world.open().await, &rows([1], 1), "first").await;
+    let file = world.read(&world.files("part-").await[0]).await;
+    let footer = parquet::file::metadata::ParquetMetaDataReader::new().parse_and_finish(&file);
+    let footer = footer.unwrap();
+    let mut entries = footer.file_metadata().key_value_metadata().unwrap().iter();
+    let version = entries.find(|it| it.key == "org.apache.spark.version");
+    assert!(version.unwrap().value.as_deref() >= Some("3.1.0"));
+}
