@@ -9,6 +9,7 @@ use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::{CredentialProvider, ObjectStore};
 use url::{Host, Url};
 
+use crate::azure_delete::AzureDelete;
 use crate::diagnose::Diagnosis;
 use crate::options::Options;
 use crate::patience::Connector;
@@ -39,8 +40,9 @@ pub fn connect(
     // Fails only if a provider is installed already, and then every client shares that one.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let diagnosis = Diagnosis::new(address.clone(), endpoint, options.keys());
-    match build(address, options) {
-        Ok((inner, login)) => Ok(Arc::new(Store::new(inner, login, diagnosis))),
+    let diagnosis = Arc::new(diagnosis);
+    match build(address, &options, diagnosis.clone()) {
+        Ok(store) => Ok(Arc::new(store)),
         Err(error) => Err(diagnosis.of_settings(&error)),
     }
 }
@@ -66,25 +68,30 @@ fn allow_http(endpoint: &Url, options: &mut Options) -> Result<(), Mistake> {
 
 fn build(
     address: &Address,
-    options: Options,
-) -> object_store::Result<(Arc<dyn ObjectStore>, Login)> {
+    options: &Options,
+    diagnosis: Arc<Diagnosis>,
+) -> object_store::Result<Store> {
     macro_rules! built {
         ($builder:expr) => {{
             let mut builder = $builder.with_http_connector(Connector);
-            for (name, value) in options.0 {
+            for (name, value) in &options.0 {
                 builder = builder.with_config(name.parse()?, value);
             }
-            let store = builder.build()?;
-            let login = login(store.credentials().clone());
-            Ok((Arc::new(store), login))
+            let inner = builder.build()?;
+            let credentials = inner.credentials().clone();
+            let store = Store::new(Arc::new(inner), login(credentials.clone()), diagnosis);
+            (store, credentials)
         }};
     }
     let bucket = &address.bucket;
-    match address.cloud {
-        Cloud::S3 => built!(AmazonS3Builder::new().with_bucket_name(bucket)),
-        Cloud::Google => built!(GoogleCloudStorageBuilder::new().with_bucket_name(bucket)),
-        Cloud::Azure => built!(MicrosoftAzureBuilder::new().with_container_name(bucket)),
-    }
+    Ok(match address.cloud {
+        Cloud::S3 => built!(AmazonS3Builder::new().with_bucket_name(bucket)).0,
+        Cloud::Google => built!(GoogleCloudStorageBuilder::new().with_bucket_name(bucket)).0,
+        Cloud::Azure => {
+            let (store, credentials) = built!(MicrosoftAzureBuilder::new().with_container_name(bucket));
+            store.deleting_by(AzureDelete::new(bucket, options, credentials)?)
+        }
+    })
 }
 
 fn login<T: 'static>(provider: Arc<dyn CredentialProvider<Credential = T>>) -> Login {

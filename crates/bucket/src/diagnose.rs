@@ -186,7 +186,7 @@ pub fn root_cause(error: &(dyn Cause + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }
 
-fn generic(source: impl Into<Box<dyn Cause + Send + Sync>>) -> Error {
+pub fn generic(source: impl Into<Box<dyn Cause + Send + Sync>>) -> Error {
     Error::Generic {
         store: "storage",
         source: source.into(),

@@ -2,6 +2,7 @@
 //! and remedy and hold no key. `docs/object-storage.md` describes the settings.
 
 mod address;
+mod azure_delete;
 mod connect;
 mod diagnose;
 mod options;

@@ -17,12 +17,14 @@ use object_store::{
 };
 
 use crate::Cloud;
+use crate::azure_delete::AzureDelete;
 use crate::diagnose::Diagnosis;
 use crate::upload::Upload;
 
 /// Ranges this close are read in one request. With object_store's own 1 MB, one row of a wide
 /// table costs its whole row group.
 const BRIDGED_GAP: u64 = 64 << 10;
+const DELETES_IN_FLIGHT: usize = 16;
 
 /// Gets credentials, unless those in hand are still good.
 pub type Login = Arc<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>;
@@ -32,14 +34,23 @@ pub struct Store {
     inner: Arc<dyn ObjectStore>,
     login: Login,
     diagnosis: Arc<Diagnosis>,
+    azure_delete: Option<Arc<AzureDelete>>,
 }
 
 impl Store {
-    pub fn new(inner: Arc<dyn ObjectStore>, login: Login, diagnosis: Diagnosis) -> Self {
+    pub fn new(inner: Arc<dyn ObjectStore>, login: Login, diagnosis: Arc<Diagnosis>) -> Self {
         Self {
             inner,
             login,
-            diagnosis: Arc::new(diagnosis),
+            diagnosis,
+            azure_delete: None,
+        }
+    }
+
+    pub fn deleting_by(self, azure_delete: AzureDelete) -> Self {
+        Self {
+            azure_delete: Some(Arc::new(azure_delete)),
+            ..self
         }
     }
 
@@ -117,7 +128,17 @@ impl ObjectStore for Store {
         &self,
         paths: BoxStream<'static, Result<Path>>,
     ) -> BoxStream<'static, Result<Path>> {
-        self.run_all(self.inner.delete_stream(paths))
+        let Some(azure) = self.azure_delete.clone() else {
+            return self.run_all(self.inner.delete_stream(paths));
+        };
+        let delete = move |path: Result<Path>| {
+            let azure = azure.clone();
+            async move {
+                let path = path?;
+                azure.delete(&path).await.map(|()| path)
+            }
+        };
+        self.run_all(paths.map(delete).buffered(DELETES_IN_FLIGHT).boxed())
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {

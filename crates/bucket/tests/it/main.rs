@@ -9,9 +9,18 @@ mod transfers;
 use downpour_avro::Lake;
 use downpour_bucket::testing::Site;
 use downpour_destination::{Destination, Error};
+use downpour_files::Folder;
 
 fn lake(site: &Site) -> Lake {
     Lake::remote(site.store(), site.address().root, site.url.clone())
+}
+
+fn folder(site: &Site) -> Folder {
+    Folder {
+        store: site.store(),
+        path: site.address().root,
+        label: site.url.clone(),
+    }
 }
 
 /// What `check` would print.
