@@ -97,7 +97,7 @@ impl<W: Write> Writer<W> {
         let rows = RecordBatch::try_new(self.schema.clone(), rows.columns().to_vec());
         let rows = rows.map_err(misuse)?;
         let encoded = self.encoder.encode(&rows);
-        encoded.map_err(|error| Error::storage("encode rows as Avro", error))?;
+        encoded.map_err(|error| misuse(format_args!("cannot encode rows as Avro: {error}")))?;
         let encoded = self.encoder.flush();
         let ids = self
             .index

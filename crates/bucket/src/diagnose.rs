@@ -7,6 +7,7 @@ use std::error::Error as Cause;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use downpour_destination::Error::{Unreachable, Unusable};
+use downpour_destination::Remedied;
 use object_store::Error;
 use object_store::client::HttpError;
 use url::Url;
@@ -106,7 +107,7 @@ impl Diagnosis {
                         remedy: self.network_advice(),
                     });
                 }
-                _ => return with_reason(error, reason),
+                _ => return with_reason(error, Remedied::new(reason, remedy_for(status))),
             };
         unusable(problem, remedy)
     }
@@ -155,8 +156,20 @@ impl Diagnosis {
     }
 }
 
+/// For a failure that may pass. With no answer there is no status.
+fn remedy_for(status: &str) -> &'static str {
+    match status.as_bytes() {
+        b"" => "check the network and the store's endpoint, then run again",
+        b"404" => "make sure that nothing else deletes the bucket's files, then run again",
+        b"429" | b"503" => "the store is busy; run again later, or with fewer workers at once",
+        b"507" => "free some space in the store, or raise its quota, then run again",
+        [b'5', ..] => "the store itself is failing; run again later",
+        _ => "look up the store's answer in its documentation, then run again",
+    }
+}
+
 /// Keeps the kinds that callers act on.
-fn with_reason(error: Error, reason: String) -> Error {
+fn with_reason(error: Error, reason: Remedied) -> Error {
     let source = reason.into();
     match error {
         Error::NotFound { path, .. } => Error::NotFound { path, source },

@@ -1,5 +1,7 @@
 //! What can go wrong in a destination, sorted by what the caller does next.
 
+use crate::remedy::remedy_for;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -31,7 +33,8 @@ pub enum Error {
 }
 
 impl Error {
-    /// `action` completes "cannot ...".
+    /// `action` completes "cannot ...". The hint follows from an I/O error or a
+    /// [`Remedied`](crate::Remedied) among the causes.
     pub fn storage(action: impl Into<String>, source: impl Into<Cause>) -> Self {
         Self::Storage {
             action: action.into(),
@@ -46,14 +49,14 @@ impl Error {
                 "nothing was lost; let the other writer finish, then run again".into()
             }
             Self::OutcomeUnknown { .. } => {
-                "run again: the table itself records whether the commit stands".into()
+                format!("{}: the table itself records whether the commit stands", remedy_for(self))
             }
             Self::Foreign { .. } => {
                 "move it away, or give the object another `table` name in the config".into()
             }
             Self::Unusable { remedy, .. } | Self::Unreachable { remedy, .. } => remedy.clone(),
             Self::Storage { .. } => {
-                "check the destination's free space and permissions, then run again".into()
+                remedy_for(self).into()
             }
         }
     }

@@ -4,11 +4,13 @@
 //! together with an opaque checkpoint. The engine decides which rows those are.
 
 mod error;
+mod remedy;
 pub mod rules;
 mod schema;
 mod table;
 
 pub use error::{Error, Result};
+pub use remedy::Remedied;
 pub use schema::{Column, ColumnType, Definition, ID_COLUMN, SYNCED_AT_COLUMN, arrow_schema};
 pub use table::{
     DeletionVectors, Destination, FETCH_BYTES, Fitted, Format, Found, Layout, RowRef, RowStream,

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch, StringArray};
 use arrow_select::interleave::interleave_record_batch;
-use downpour_destination::{Error, ID_COLUMN, Result};
+use downpour_destination::rules::misuse;
+use downpour_destination::{ID_COLUMN, Result};
 
 use super::partition::{self, Speller, Values};
 
@@ -133,7 +134,7 @@ impl Run {
             return Ok(self.batches[batch].slice(start, places.len()));
         }
         interleave_record_batch(&Vec::from_iter(&self.batches), places)
-            .map_err(|error| Error::storage("sort rows", error))
+            .map_err(|error| misuse(format_args!("cannot sort rows: {error}")))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use downpour_destination::{Error, Result};
+use downpour_destination::{Error, Remedied, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
@@ -104,7 +104,7 @@ impl Folder {
                 // S3 answers so while a rival's write is under way, and that one may yet fail.
                 None => Err(Error::storage(
                     format!("write to `{}`", self.label),
-                    "another write of the same file was in the way",
+                    Remedied::new("another write of the same file was in the way", "let the other writer finish, then run again"),
                 )),
             },
             Err(error) => Err(self.failed("write to", error)),

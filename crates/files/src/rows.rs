@@ -3,6 +3,7 @@
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{ArrowError, SchemaRef};
 use arrow_select::concat::concat_batches;
+use downpour_destination::rules::misuse;
 use downpour_destination::{Error, Result, RowRef, RowStream};
 use futures::TryStreamExt;
 
@@ -75,5 +76,5 @@ pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Resu
 }
 
 fn too_large(error: ArrowError) -> Error {
-    Error::storage("gather the rows into one batch", error)
+    misuse(format_args!("cannot gather the rows into one batch: {error}"))
 }

@@ -1,7 +1,10 @@
 //! Sorts the server's errors by what the caller does next.
 
-use downpour_destination::{Error, Result};
+use downpour_destination::{Error, Remedied, Result};
 use tokio_postgres::error::{DbError, SqlState};
+
+pub const CONNECTION_LOST: &str = "check the network and that the server is running, then run again";
+pub const LOCKED: &str = "end the other transaction, which `pg_stat_activity` shows, then run again";
 
 /// Why work on a connection ended.
 #[derive(Debug)]
@@ -62,7 +65,7 @@ impl Failure {
             {
                 match error.as_db_error() {
                     Some(refusal) => refused(action, refusal),
-                    None => Error::storage(action, error),
+                    None => Error::storage(action, Remedied::new(error, CONNECTION_LOST)),
                 }
             }
             Self::Server(_) | Self::Stale => Error::Stale {
@@ -72,15 +75,30 @@ impl Failure {
     }
 }
 
+/// `None` unless trying again may help.
+fn remedy_if_passing(code: &str) -> Option<&'static str> {
+    Some(match (&code[..2], code) {
+        (_, "53100") => "free some space on the server's disk, then run again",
+        (_, "53300") => "raise the limit on connections, or run again later",
+        (_, "57014") => "raise the role's `statement_timeout` if it has one, then run again",
+        ("53", _) => "give the server more memory or higher limits, then run again",
+        ("40" | "55", _) => LOCKED,
+        ("08" | "57", _) => CONNECTION_LOST,
+        ("58", _) => "check the server's disk and its log, then run again",
+        _ => return None,
+    })
+}
+
 fn refused(action: String, refusal: &DbError) -> Error {
     let (code, mut reason) = (refusal.code().code(), refusal.message().to_owned());
     // Other details quote rows, which must not reach logs.
     if let ("2BP01" | "0A000", Some(detail)) = (code, refusal.detail()) {
         reason = format!("{reason} ({})", detail.replace('\n', "; "));
     }
+    if let Some(remedy) = remedy_if_passing(code) {
+        return Error::storage(action, Remedied::new(reason, remedy));
+    }
     let remedy = match (&code[..2], code) {
-        // Connections, deadlocks, resources, locks, shutdowns and disks: all may pass.
-        ("08" | "40" | "53" | "55" | "57" | "58", _) => return Error::storage(action, reason),
         (_, "2BP01" | "0A000") => {
             "nothing was changed; drop what depends on it, run again, then create that anew"
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch, StringArray, new_null_array};
-use arrow_schema::{ArrowError, Schema, SchemaRef};
+use arrow_schema::{Schema, SchemaRef};
 use arrow_select::filter::filter_record_batch;
 use downpour_destination::rules::{check_fetched, misuse};
 use downpour_destination::{Error, FETCH_BYTES, Found, ID_COLUMN, Result, RowRef, RowStream};
@@ -224,7 +224,7 @@ impl Reader {
 /// The kept rows, in the shape of `schema`.
 fn keep(decoded: &RecordBatch, kept: Vec<bool>, schema: &SchemaRef) -> Result<RecordBatch> {
     let rows = filter_record_batch(decoded, &BooleanArray::from(kept));
-    let rows = rows.map_err(|error: ArrowError| Error::storage("pick rows", error))?;
+    let rows = rows.map_err(misuse)?;
     let columns = schema.fields().iter().map(|field| {
         let stored = rows.column_by_name(field.name()).cloned();
         stored.unwrap_or_else(|| new_null_array(field.data_type(), rows.num_rows()))

@@ -5,7 +5,7 @@ mod link;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use downpour_destination::{Error, Result};
+use downpour_destination::{Error, Remedied, Result};
 use downpour_files::name_of;
 use downpour_files::names::{is_temporary, written_for};
 use futures::{StreamExt, stream};
@@ -76,7 +76,8 @@ impl Place {
             snapshot.reader.check(file).await?;
         }
         let action = format!("bring `{}` up to date", self.shown.label);
-        Err(Error::storage(action, "someone else is changing it"))
+        let remedy = "stop what else writes to that folder, then run again";
+        Err(Error::storage(action, Remedied::new("someone else is changing it", remedy)))
     }
 
     async fn is_at(&self, snapshot: &Snapshot) -> Result<bool> {

@@ -231,3 +231,13 @@ async fn files_are_deleted_from_a_server_that_refuses_batches_as_onelake_does() 
     let refused = folder.delete(vec![folder.file("locked")]).await;
     assert_says(&refused.unwrap_err().to_string(), &["denies access", "403"]);
 }
+
+#[tokio::test]
+async fn a_failure_that_may_pass_gets_the_hint_of_its_status() {
+    for (status, hint) in [(404, "nothing else deletes"), (400, "the store's answer")] {
+        let server = answering(status, "").await;
+        let folder = folder(&Site::s3_at(server.url.clone()));
+        let error = folder.write(&folder.file("a"), "").await.unwrap_err();
+        assert_says(&error.hint(), &[hint]);
+    }
+}

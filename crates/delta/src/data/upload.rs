@@ -5,6 +5,7 @@ use std::io::Write;
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_schema::SchemaRef;
+use downpour_destination::rules::misuse;
 use downpour_destination::{Error, Result};
 use downpour_files::{CALENDAR_MARK, Folder};
 use object_store::path::Path;
@@ -148,8 +149,8 @@ impl OpenFile {
     }
 }
 
-fn unencodable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
-    Error::storage("encode rows as Parquet", error)
+fn unencodable(error: impl std::fmt::Display) -> Error {
+    misuse(format_args!("cannot encode rows as Parquet: {error}"))
 }
 
 /// Cuts what the encoder writes into parts.

@@ -6,6 +6,7 @@ mod segment;
 mod state;
 
 use bytes::Bytes;
+use downpour_destination::rules::misuse;
 use downpour_destination::{Error, Result};
 use downpour_files::Folder;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
@@ -165,7 +166,7 @@ impl Log {
     pub async fn save(&self, segment: &mut Segment, state: State, cutoff: i64) -> Result<()> {
         let actions = state.into_actions(cutoff);
         let file = checkpoint::encode(&actions)
-            .map_err(|error| Error::storage("encode a Delta checkpoint", error))?;
+            .map_err(|error| misuse(format_args!("cannot encode a Delta checkpoint: {error}")))?;
         let version = segment.version;
         let name = format!("{version:020}.checkpoint.parquet");
         let path = self.folder.file(&name);

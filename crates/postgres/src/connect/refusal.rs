@@ -2,11 +2,11 @@
 
 use std::error::Error as _;
 
-use downpour_destination::Error;
+use downpour_destination::{Error, Remedied};
 use tokio_postgres::error::SqlState;
 
 use super::Address;
-use crate::failure::{Failure, unusable};
+use crate::failure::{Failure, unusable, CONNECTION_LOST};
 
 pub enum Refusal {
     Unreachable(String),
@@ -52,7 +52,7 @@ impl Refusal {
             Self::Unreachable(reason) | Self::Tls(reason) | Self::Crowded(reason)
                 if has_connected =>
             {
-                return Error::storage(action, reason).into();
+                return Error::storage(action, Remedied::new(reason, CONNECTION_LOST)).into();
             }
             Self::Unreachable(reason) => (
                 reason,
