@@ -223,3 +223,36 @@ pub fn decode(
     let batch = reader.with_projection(columns).build(&file[..])?.next();
     batch.unwrap_or_else(|| Err(ArrowError::AvroError("a block has no rows".into())))
 }
+
+/// The blocks of a whole file with this schema, whose Ids are the column at `ids`.
+pub fn index(schema: &str, ids: usize, file: &bytes::Bytes) -> Option<Vec<Block>> {
+    let marker: &Marker = file.last_chunk()?;
+    let mut next = file.windows(marker.len()).position(|it| it == marker)? + marker.len();
+    let mut blocks = Vec::new();
+    while next < file.len() {
+        let (rows, length) = (take_length(file, &mut next)?, take_length(file, &mut next)?);
+        let compressed = file.slice_ref(file.get(next..next + length)?);
+        let decoded = io::copy(&mut DeflateDecoder::new(&compressed[..]), &mut io::sink());
+        let mut block = Block {
+            at: next as u64..(next + length) as u64,
+            crc: crc(&compressed),
+            rows: rows as u32,
+            decoded_bytes: decoded.ok()? as usize,
+            ..Block::default()
+        };
+        let batch = decode(schema, vec![ids], std::slice::from_ref(&block), &[compressed]).ok()?;
+        let ids = || batch.column(0).as_string::<i32>().iter().flatten();
+        (block.min_id, block.max_id) = (ids().min()?.into(), ids().max()?.into());
+        blocks.push(block);
+        next += length + marker.len();
+    }
+    Some(blocks)
+}
+
+fn take_length(file: &[u8], next: &mut usize) -> Option<usize> {
+    let bytes = file.get(*next..)?;
+    let bytes = &bytes[..=bytes.iter().position(|byte| byte & 0x80 == 0)?];
+    *next += bytes.len();
+    let add = |length: usize, byte: &u8| length << 7 | usize::from(byte & 0x7f);
+    Some(bytes.iter().rev().fold(0, add) >> 1)
+}

@@ -4,6 +4,7 @@
 
 mod commit;
 mod container;
+mod damage;
 mod data;
 mod lake;
 mod log;

@@ -80,13 +80,14 @@ impl Place {
 
     /// A file that vanishes under us is usually the work of a writer who got ahead: says so if it is.
     pub async fn explain(&self, base: Option<&Anchor>, error: Error) -> Error {
-        if !matches!(error, Error::Storage { .. } | Error::Unusable { .. }) {
+        let is_lasting = matches!(error, Error::Damaged { .. } | Error::Unusable { .. });
+        if !is_lasting && !matches!(error, Error::Storage { .. }) {
             return error;
         }
         match self.log.is_at(base).await {
             Ok(false) => self.stale(),
             // It is not yet known that trying again cannot help.
-            Err(passing) if matches!(error, Error::Unusable { .. }) => passing,
+            Err(passing) if is_lasting => passing,
             _ => error,
         }
     }

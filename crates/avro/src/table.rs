@@ -41,6 +41,8 @@ pub struct Staged {
     /// A definition that differs from the committed one.
     pub shape: Option<(Shape, SchemaRef)>,
     pub cleared: bool,
+    /// What reads take in place of the files of a damaged table.
+    pub salvaged: Option<Vec<DataFile>>,
     pub removed: Vec<RowRef>,
     pub files: Option<NewFiles>,
 }
@@ -48,6 +50,10 @@ pub struct Staged {
 impl AvroTable {
     pub fn files(&self) -> &[DataFile] {
         self.snapshot.as_ref().map_or(&[], |it| &it.manifest.files)
+    }
+
+    fn files_to_read(&self) -> &[DataFile] {
+        self.staged.salvaged.as_deref().unwrap_or(self.files())
     }
 
     pub fn next_version(&self) -> u64 {
@@ -186,7 +192,7 @@ impl Table for AvroTable {
             let (rows, refs) = (RecordBatch::new_empty(schema), Vec::new());
             return Ok(Found { rows, refs });
         };
-        let found = snapshot.reader.find(self.files(), ids, &schema).await;
+        let found = snapshot.reader.find(self.files_to_read(), ids, &schema).await;
         self.explain(found).await
     }
 
@@ -194,18 +200,18 @@ impl Table for AvroTable {
         let schema = self.project(columns)?;
         let fetched = match &self.snapshot {
             _ if rows.is_empty() => Ok(RecordBatch::new_empty(schema)),
-            Some(snapshot) => snapshot.reader.fetch(self.files(), rows, &schema).await,
+            Some(snapshot) => snapshot.reader.fetch(self.files_to_read(), rows, &schema).await,
             None => Err(misuse("a row was fetched that was not found")),
         };
         self.explain(fetched).await
     }
 
     fn scan(&self, columns: &[&str]) -> RowStream {
-        self.scan_files(self.files().to_vec(), columns)
+        self.scan_files(self.files_to_read().to_vec(), columns)
     }
 
     fn scan_since(&self, columns: &[&str], synced_after: i64) -> RowStream {
-        let mut files = self.files().to_vec();
+        let mut files = self.files_to_read().to_vec();
         files.retain(|file| file.synced_until.is_none_or(|until| until > synced_after));
         self.scan_files(files, columns)
     }
@@ -263,6 +269,16 @@ impl Table for AvroTable {
         let maintained = self.upkeep().await;
         self.staged.shape = shape;
         self.end_write(maintained).await
+    }
+
+    async fn check_files(&self) -> Result<()> {
+        self.explain(self.look_for_files().await).await
+    }
+
+    async fn salvage(&mut self) -> Result<bool> {
+        self.staged.salvaged = self.explain(self.readable_files().await).await?;
+        self.staged.cleared |= self.staged.salvaged.is_some();
+        Ok(self.staged.salvaged.is_some())
     }
 
     async fn bytes_on_disk(&self) -> Result<u64> {

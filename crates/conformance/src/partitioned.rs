@@ -102,6 +102,14 @@ impl Table for Partitioned<Box<dyn Table>> {
         self.0.maintain().await
     }
 
+    async fn check_files(&self) -> Result<()> {
+        self.0.check_files().await
+    }
+
+    async fn salvage(&mut self) -> Result<bool> {
+        self.0.salvage().await
+    }
+
     async fn bytes_on_disk(&self) -> Result<u64> {
         self.0.bytes_on_disk().await
     }

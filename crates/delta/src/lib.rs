@@ -4,6 +4,7 @@
 //! so that a commit is never retried or rebased and a simulation replays exactly.
 
 mod commit;
+mod damage;
 mod data;
 mod destination;
 mod envelope;

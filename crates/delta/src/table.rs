@@ -19,7 +19,7 @@ use roaring::RoaringTreemap;
 
 use crate::data::{self, DataFile, Reader, Writer};
 use crate::destination::Place;
-use crate::log::Log;
+use crate::log::{Log, Segment};
 use crate::protocol::{self, ROWS_WORTH_VECTORS};
 use crate::schema::Columns;
 use crate::snapshot::Snapshot;
@@ -46,6 +46,8 @@ pub struct DeltaTable {
 pub struct Staged {
     pub shape: Option<Shape>,
     pub cleared: bool,
+    /// What reads take in place of the files of a damaged table.
+    pub salvaged: Option<Vec<Arc<DataFile>>>,
     /// Positions, by the index of their file.
     pub removed: BTreeMap<usize, RoaringTreemap>,
     pub writer: Option<Writer>,
@@ -60,9 +62,37 @@ pub struct Shape {
     pub expected_rows: Option<u64>,
 }
 
+/// The version that a read or a write began from.
+struct Base {
+    log: Log,
+    segment: Option<Segment>,
+    table: String,
+}
+
+impl Base {
+    /// A file that vanishes under us is usually the work of a writer who got ahead: says so if it is.
+    async fn explain(&self, error: Error) -> Error {
+        if !matches!(error, Error::Storage { .. } | Error::Damaged { .. }) {
+            return error;
+        }
+        match self.log.is_at(self.segment.as_ref()).await {
+            Ok(false) => Error::Stale {
+                table: self.table.clone(),
+            },
+            // It is not yet known that trying again cannot help.
+            Err(passing) if matches!(error, Error::Damaged { .. }) => passing,
+            _ => error,
+        }
+    }
+}
+
 impl DeltaTable {
     pub fn files(&self) -> &[Arc<DataFile>] {
         self.snapshot.as_ref().map_or(&[], |it| &it.view.files)
+    }
+
+    fn files_to_read(&self) -> &[Arc<DataFile>] {
+        self.staged.salvaged.as_deref().unwrap_or(self.files())
     }
 
     pub fn next_version(&self) -> u64 {
@@ -136,14 +166,19 @@ impl DeltaTable {
         Log::of(&self.reader.folder).is_at(base).await
     }
 
-    /// A file that vanishes under us is usually the work of a writer who got ahead: says so if it is.
     async fn explain<T>(&self, outcome: Result<T>) -> Result<T> {
-        if matches!(outcome, Err(Error::Storage { .. }))
-            && matches!(self.is_current().await, Ok(false))
-        {
-            return Err(self.stale());
+        match outcome {
+            Ok(value) => Ok(value),
+            Err(error) => Err(self.base().explain(error).await),
         }
-        outcome
+    }
+
+    fn base(&self) -> Base {
+        Base {
+            log: Log::of(&self.reader.folder),
+            segment: self.snapshot.as_ref().map(|it| it.segment.clone()),
+            table: self.place.name.clone(),
+        }
     }
 
     fn begin_write(&mut self) -> Result<()> {
@@ -181,7 +216,13 @@ impl DeltaTable {
             let (reader, schema) = (reader.clone(), schema.clone());
             async move { reader.read_live(&file, &schema).await }
         };
-        stream::iter(files).then(read).try_flatten().boxed()
+        let base = Arc::new(self.base());
+        let explain = move |error| {
+            let base = base.clone();
+            async move { Err(base.explain(error).await) }
+        };
+        let batches = stream::iter(files).then(read).try_flatten();
+        batches.or_else(explain).boxed()
     }
 
     fn project(&self, columns: &[&str]) -> Result<SchemaRef> {
@@ -209,22 +250,22 @@ impl Table for DeltaTable {
 
     async fn find(&mut self, ids: &StringArray, columns: &[&str]) -> Result<Found> {
         let schema = self.project(columns)?;
-        let found = data::find(&self.reader, self.files(), ids, &schema).await;
+        let found = data::find(&self.reader, self.files_to_read(), ids, &schema).await;
         self.explain(found).await
     }
 
     async fn fetch(&mut self, rows: &[RowRef], columns: &[&str]) -> Result<RecordBatch> {
         let schema = self.project(columns)?;
-        let fetched = data::fetch(&self.reader, self.files(), rows, &schema).await;
+        let fetched = data::fetch(&self.reader, self.files_to_read(), rows, &schema).await;
         self.explain(fetched).await
     }
 
     fn scan(&self, columns: &[&str]) -> RowStream {
-        self.scan_files(self.files().to_vec(), columns)
+        self.scan_files(self.files_to_read().to_vec(), columns)
     }
 
     fn scan_since(&self, columns: &[&str], synced_after: i64) -> RowStream {
-        let mut files = self.files().to_vec();
+        let mut files = self.files_to_read().to_vec();
         files.retain(|file| file.synced_until.is_none_or(|until| until > synced_after));
         self.scan_files(files, columns)
     }
@@ -301,6 +342,16 @@ impl Table for DeltaTable {
         self.begin_upkeep()?;
         let maintained = self.upkeep().await;
         self.end_write(maintained).await
+    }
+
+    async fn check_files(&self) -> Result<()> {
+        self.explain(self.look_for_files().await).await
+    }
+
+    async fn salvage(&mut self) -> Result<bool> {
+        self.staged.salvaged = self.explain(self.readable_files().await).await?;
+        self.staged.cleared |= self.staged.salvaged.is_some();
+        Ok(self.staged.salvaged.is_some())
     }
 
     async fn bytes_on_disk(&self) -> Result<u64> {

@@ -19,6 +19,10 @@ pub enum Error {
     #[error("`{location}` holds data that downpour did not write")]
     Foreign { location: String },
 
+    /// A file that holds rows is missing or changed. [`salvage`](crate::Table::salvage) gets past it.
+    #[error("`{location}` is damaged: {detail}")]
+    Damaged { location: String, detail: String },
+
     /// Trying again cannot help.
     #[error("{problem}")]
     Unusable { problem: String, remedy: String },
@@ -42,6 +46,14 @@ impl Error {
         }
     }
 
+    /// `None` in place of damage.
+    pub fn unless_damaged<T>(outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(Self::Damaged { .. }) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     /// What the user can do about it.
     pub fn hint(&self) -> String {
         match self {
@@ -53,6 +65,11 @@ impl Error {
             }
             Self::Foreign { .. } => {
                 "move it away, or give the object another `table` name in the config".into()
+            }
+            Self::Damaged { .. } => {
+                "restore the file from a backup, or mend the table with `downpour resync OBJECT`, \
+                 which loses only what neither the org nor another file has"
+                    .into()
             }
             Self::Unusable { remedy, .. } | Self::Unreachable { remedy, .. } => remedy.clone(),
             Self::Storage { .. } => {

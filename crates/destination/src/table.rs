@@ -144,6 +144,20 @@ pub trait Table: Send + Sync {
     /// has begun is refused. A table that is `disturbed` may refuse until the next commit.
     async fn erase_past(&mut self) -> Result<()>;
 
+    /// Fails as [`Damaged`](crate::Error::Damaged) if a file of the latest commit is missing or cut
+    /// short. It costs a listing, and reads no file.
+    async fn check_files(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Reads every file, and says whether any rows cannot be had. Call it with nothing staged.
+    ///
+    /// If so it stages a [`clear`](Table::clear), and until the commit reads give what is left, for
+    /// the caller to insert. That may include rows that had been removed.
+    async fn salvage(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// All that the table takes, its past and its log included. It may list every file.
     async fn bytes_on_disk(&self) -> Result<u64> {
         Ok(self.stored().map_or(0, |stored| stored.layout.bytes))

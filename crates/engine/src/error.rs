@@ -100,7 +100,7 @@ impl Error {
 
     /// It may go away with nobody acting, as an outage does.
     pub fn may_pass(&self) -> bool {
-        use downpour_destination::Error::{Foreign, Unusable};
+        use downpour_destination::Error::{Damaged, Foreign, Unusable};
         match self {
             Self::Org(error) => matches!(
                 error.kind(),
@@ -109,7 +109,7 @@ impl Error {
                     | ErrorKind::Interrupted
                     | ErrorKind::Login
             ),
-            Self::Destination(error) => !matches!(error, Foreign { .. } | Unusable { .. }),
+            Self::Destination(error) => !matches!(error, Damaged { .. } | Foreign { .. } | Unusable { .. }),
             Self::Config { .. } | Self::NeedsOperator { .. } | Self::OtherOrg { .. } => false,
             _ => !self.is_unsupported(),
         }

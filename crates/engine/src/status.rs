@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use downpour_destination::Error::{Damaged, Stale};
 use downpour_destination::{Destination, Layout, Table};
 use futures::TryStreamExt;
 use serde::Serialize;
@@ -13,6 +14,7 @@ use crate::checkpoint::Checkpoint;
 use crate::decode::latest_stamp;
 use crate::fetch::month_of;
 use crate::ledger::{Ledger, Note, Opened};
+use crate::parts::{check_files, parts_of};
 use crate::selection::narrowing;
 use crate::{
     AuditStatus, Batch, Counts, Error, LastRun, Outcome, Problem, Result, Rules, SchemaChange,
@@ -27,6 +29,8 @@ pub struct TableStatus {
     pub state: State,
     /// Flagged rows included.
     pub rows: u64,
+    /// Of the table, its history, its errors and its hidden rows, with their logs and replaced files.
+    pub bytes_on_disk: u64,
     /// Entries in `<table>_error`.
     pub value_errors: u64,
     pub complete_to: Option<DateTime<Utc>>,
@@ -37,7 +41,7 @@ pub struct TableStatus {
     /// Rows that the org counts and does not give.
     pub shortfall: Option<Shortfall>,
     pub last_run: Option<LastRun>,
-    /// Why the table cannot be opened, or else why the last run was not complete.
+    /// Why the table cannot be read, or else why the last run was not complete.
     pub problem: Option<Problem>,
     pub layout: Option<Layout>,
     /// The latest commits of the first load and of later passes, oldest first.
@@ -156,6 +160,7 @@ async fn status_of(
         location: destination.location(table),
         state: State::NotLoaded,
         rows: 0,
+        bytes_on_disk: 0,
         value_errors: 0,
         complete_to: None,
         held_at: None,
@@ -182,6 +187,18 @@ async fn status_of(
     status.layout = ledger.visible_layout().cloned();
     status.last_run = ledger.last_run().cloned();
     status.problem = ledger.last_run().and_then(|run| run.problem.clone());
+    let is_stored = |name: &String| stored.contains(name);
+    let parts = parts_of(destination.as_ref(), &ledger, table, options, is_stored).await?;
+    status.bytes_on_disk = ledger.table.bytes_on_disk().await?;
+    for part in &parts {
+        status.bytes_on_disk += part.table.bytes_on_disk().await?;
+    }
+    let damage = match check_files(&ledger, &parts).await {
+        Err(damage @ Error::Destination(Damaged { .. })) => Some(damage.problem()),
+        // A sync has replaced the file meanwhile.
+        Ok(()) | Err(Error::Destination(Stale { .. })) => None,
+        Err(error) => return Err(error),
+    };
     if let Some(saved) = ledger.committed() {
         status.object = saved.object.to_string();
         let is_selected =
@@ -203,6 +220,7 @@ async fn status_of(
         status.audit = saved.complete_to.map(|_| saved.audit.status());
         status.shortfall = saved.restrictions.shortfall;
         if with_months
+            && damage.is_none()
             && settings.of(object).reading.split == Split::Month
             && ledger.visible().is_some()
         {
@@ -216,6 +234,9 @@ async fn status_of(
             rows_expected: read.expected(),
             slices_left: read.slices.len(),
         });
+    }
+    if damage.is_some() {
+        (status.state, status.problem) = (State::Unreadable, damage);
     }
     let errors = error_table_name(table);
     if stored.contains(&errors) {

@@ -175,6 +175,25 @@ impl Folder {
         }
     }
 
+    /// For a failure to read a file of this table's rows.
+    pub fn unreadable(&self, path: &Path, error: object_store::Error) -> Error {
+        match error {
+            object_store::Error::NotFound { .. } => self.damaged_file(path, "is missing"),
+            other => self.failed("read", other),
+        }
+    }
+
+    /// For a file of this table's rows. `fault` follows its name.
+    pub fn damaged_file(&self, path: &Path, fault: impl std::fmt::Display) -> Error {
+        let relative = path.as_ref().strip_prefix(self.path.as_ref());
+        let name = relative.map_or(path.as_ref(), |it| it.trim_start_matches('/'));
+        Error::Damaged {
+            location: self.label.clone(),
+            detail: format!("`{name}` {fault}"),
+        }
+    }
+
+    /// For damage that leaves no way to the rows, as that to a log.
     pub fn damaged(&self, detail: impl std::fmt::Display) -> Error {
         Error::Unusable {
             problem: format!("`{}` is damaged: {detail}", self.label),

@@ -2,6 +2,7 @@
 
 mod arrange;
 mod folder;
+mod inventory;
 mod local;
 pub mod names;
 pub mod partition;
@@ -13,6 +14,7 @@ use std::time::SystemTime;
 
 pub use arrange::{Arranger, weight};
 pub use folder::{Folder, check_neighbours, foreign, name_of};
+pub use inventory::Inventory;
 pub use local::{LocalStore, on_disk};
 pub use rows::{Gatherer, IdRange, batch_of, locate, row_ref};
 

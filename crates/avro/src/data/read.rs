@@ -207,17 +207,32 @@ impl Reader {
         self.whole(&file.name, file.crc).await.map(drop)
     }
 
+    /// Makes the index of an intact file again, unless that is intact too.
+    pub async fn restore_index(&self, file: &DataFile) -> Result<()> {
+        let name = file.index_name();
+        if Error::unless_damaged(self.whole(&name, file.index_crc).await)?.is_some() {
+            return Ok(());
+        }
+        let content = self.whole(&file.name, file.crc).await?;
+        let ids = self.schema.index_of(ID_COLUMN).map_err(misuse)?;
+        let blocks = container::index(&self.json, ids, &content);
+        let index = blocks.and_then(|blocks| serde_json::to_vec(&blocks).ok());
+        let index = index.filter(|index| crc(index) == file.index_crc);
+        let index = index.ok_or_else(|| self.changed(&name))?;
+        self.folder.write(&self.folder.file(&name), index).await
+    }
+
     async fn whole(&self, name: &str, expected_crc: u32) -> Result<bytes::Bytes> {
         match self.folder.read(&self.folder.file(name)).await? {
             Some(content) if crc(&content) == expected_crc => Ok(content),
             Some(_) => Err(self.changed(name)),
-            None => Err(self.home.damaged(format_args!("`{name}` is missing"))),
+            None => Err(self.home.damaged_file(&self.folder.file(name), "is missing")),
         }
     }
 
     fn changed(&self, name: &str) -> Error {
-        let detail = format_args!("`{name}` has changed since downpour wrote it");
-        self.home.damaged(detail)
+        let fault = "has changed since downpour wrote it";
+        self.home.damaged_file(&self.folder.file(name), fault)
     }
 }
 

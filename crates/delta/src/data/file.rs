@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downpour_destination::Result;
+use downpour_destination::{Error, Result};
 use downpour_files::{Folder, IdRange, name_of, names};
 use object_store::path::Path;
 use roaring::RoaringTreemap;
@@ -66,21 +66,20 @@ impl DataFile {
         let path = reader.folder.resolve(&add.path)?;
         let stats = add.stats.as_deref().map(serde_json::from_str::<Stats>);
         let stats = stats.and_then(Result::ok).unwrap_or_default();
-        let rows = match stats.num_records {
-            Some(rows) => rows,
-            None => {
-                let footer = reader.footer(&path, add.size).await?;
-                footer.metadata().file_metadata().num_rows() as u64
-            }
+        let counted = match stats.num_records {
+            Some(_) => None,
+            // A table must open to be mended, so only a read of the file's rows fails.
+            None => Error::unless_damaged(reader.footer(&path, add.size).await)?,
         };
+        let counted = counted.map(|footer| footer.metadata().file_metadata().num_rows() as u64);
         let synced_until = stats.max_values.synced_until(&path);
         let bounds = stats.min_values.id.zip(stats.max_values.id);
         let bounds = bounds.filter(|_| stats.null_count.id.unwrap_or(0) == 0);
         Ok(Self {
             add,
             path,
-            rows,
-            is_counted_by_footer: stats.num_records.is_none(),
+            rows: stats.num_records.or(counted).unwrap_or(0),
+            is_counted_by_footer: counted.is_some(),
             ids: bounds.map(|(min, max)| IdRange { min, max }),
             synced_until,
             deleted: OnceCell::new(),

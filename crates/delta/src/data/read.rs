@@ -15,7 +15,7 @@ use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
 use arrow_select::take::take;
 use bytes::Bytes;
 use downpour_destination::{Error, Result, RowStream};
-use downpour_files::{Folder, name_of};
+use downpour_files::{Folder, name_of, names};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt};
 use object_store::path::Path;
@@ -88,9 +88,8 @@ impl Reader {
     ) -> Result<RowStream> {
         let footer = self.footer(&file.path, file.add.size).await?;
         if footer.metadata().file_metadata().num_rows() as u64 != file.rows {
-            let name = name_of(&file.path);
-            let detail = format!("`{name}` has another number of rows than the log says");
-            return Err(self.folder.damaged(detail));
+            let fault = "has another number of rows than the log says";
+            return Err(self.folder.damaged_file(&file.path, fault));
         }
         let constants = self.partition_values(file, schema)?;
         // Where the log says null, our files tell whether it is empty text.
@@ -273,12 +272,14 @@ fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
 }
 
 fn failed(folder: &Folder, path: &Path, error: ParquetError) -> Error {
-    let damaged = |error: &dyn std::fmt::Display| {
-        folder.damaged(format_args!("`{}`: {error}", name_of(path)))
+    let damaged = |error: &dyn std::fmt::Display| match names::written_for(name_of(path)) {
+        Some(_) => folder.damaged_file(path, format_args!("cannot be decoded: {error}")),
+        // Another writer's may be sound, and of a kind that we cannot read.
+        None => folder.damaged(format_args!("`{}`: {error}", name_of(path))),
     };
     match error {
         ParquetError::External(cause) => match cause.downcast::<object_store::Error>() {
-            Ok(error) => folder.failed("read", *error),
+            Ok(error) => folder.unreadable(path, *error),
             Err(other) => damaged(&other),
         },
         other => damaged(&other),

@@ -1,5 +1,7 @@
 //! Deletion vectors: the positions of a data file's rows that no longer count.
 
+use std::ops::Range;
+
 use bytes::{Buf, BufMut, Bytes};
 use crc::{CRC_32_ISO_HDLC, Crc};
 use downpour_destination::Result;
@@ -78,14 +80,19 @@ pub fn path(vector: &Vector, table: &Folder) -> Result<Option<Path>> {
     table.resolve(&uri).map(Some)
 }
 
+/// Where a vector lies in its file, with its length and checksum.
+pub fn span(vector: &Vector) -> Range<u64> {
+    let start = u64::from(vector.offset.unwrap_or(1));
+    start..start + u64::from(vector.size_in_bytes) + 8
+}
+
 pub async fn read(vector: &Vector, table: &Folder) -> Result<RoaringTreemap> {
-    let bitmap = match path(vector, table)? {
+    let path = path(vector, table)?;
+    let bitmap = match &path {
         None => z85::decode(&vector.path_or_inline_dv).ok().map(Bytes::from),
         Some(path) => {
-            let start = u64::from(vector.offset.unwrap_or(1));
-            let range = start..start + u64::from(vector.size_in_bytes) + 8;
-            let framed = table.store.get_range(&path, range).await;
-            unframe(framed.map_err(|error| table.failed("read", error))?)
+            let framed = table.store.get_range(path, span(vector)).await;
+            unframe(framed.map_err(|error| table.unreadable(path, error))?)
         }
     };
     let decode = |mut bitmap: Bytes| {
@@ -94,7 +101,10 @@ pub async fn read(vector: &Vector, table: &Folder) -> Result<RoaringTreemap> {
     };
     let deleted = bitmap.and_then(decode);
     let deleted = deleted.filter(|deleted| deleted.len() == vector.cardinality);
-    deleted.ok_or_else(|| table.damaged("a deletion vector is not what the log says it is"))
+    deleted.ok_or_else(|| match &path {
+        Some(path) => table.damaged_file(path, "is not the vector that the log says it is"),
+        None => table.damaged("a deletion vector in its log cannot be decoded"),
+    })
 }
 
 fn unframe(mut framed: Bytes) -> Option<Bytes> {

@@ -57,6 +57,13 @@ impl KeyIndex {
         Ok(destination.discard_hidden(&name_of(table)).await?)
     }
 
+    pub async fn discard_if_damaged(destination: &dyn Destination, table: &str) -> Result<()> {
+        if Self::open(destination, table).await?.table.salvage().await? {
+            Self::discard(destination, table).await?;
+        }
+        Ok(())
+    }
+
     /// Whether it is just as [`commit`](Self::commit) left it when that gave `revision`.
     pub(super) fn is_at(&self, revision: Option<u64>) -> bool {
         let stored = self.table.stored();

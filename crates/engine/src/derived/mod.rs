@@ -16,6 +16,7 @@ mod update;
 
 use std::collections::BTreeSet;
 
+use arrow_array::RecordBatch;
 use chrono::{DateTime, Utc};
 use downpour_destination::{Column, Error::Foreign, Table};
 use downpour_salesforce::ObjectName;
@@ -28,7 +29,7 @@ use packing::Packing;
 pub use packing::{RECORD_COLUMN, VALID_FROM_COLUMN, VALID_TO_COLUMN};
 
 use crate::checkpoint::{Checkpoint, Saved};
-use crate::schema::{Shape, Shaper};
+use crate::schema::{Shape, Shaper, Values};
 use crate::selection::Target;
 use crate::watermark::OrgTime;
 use crate::{Engine, Error, Result};
@@ -57,6 +58,18 @@ pub(crate) struct DerivedCheckpoint {
 impl DerivedCheckpoint {
     pub fn columns(&self) -> Vec<Column> {
         Packing::new(&self.form, &self.shape).columns
+    }
+
+    /// Rows of this table, as the tracked one holds them.
+    pub fn values_for(&self, rows: &RecordBatch, tracked: &Shaper) -> Values {
+        let values = Packing::new(&self.form, &self.shape).unpack(rows);
+        tracked.carry(&values, &self.shape).0
+    }
+
+    /// Makes the next catching up look at every tracked row.
+    pub fn owe_all_rows(&mut self, tracked: &Checkpoint) {
+        self.through = self.through.min(tracked.fresh_at.max(tracked.history_from));
+        self.removed_through = DateTime::UNIX_EPOCH;
     }
 
     pub fn is_behind(&self, tracked: &Checkpoint) -> bool {

@@ -217,7 +217,7 @@ impl Derived<'_> {
         saved.shape = self.tracked.shape.clone();
         if was_disturbed {
             // This commit makes the table ours again, so the checkpoint must remember.
-            (saved.through, saved.removed_through) = (self.tracked.fresh_at, DateTime::UNIX_EPOCH);
+            saved.owe_all_rows(&self.tracked);
         }
         self.commit(saved).await
     }

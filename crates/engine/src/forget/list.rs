@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::Int64Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
+use downpour_destination::Error::Damaged;
 use downpour_destination::{Column, ColumnType, Definition, Destination, ID_COLUMN, Table};
 use downpour_salesforce::RecordId;
 use foldhash::HashMap;
@@ -29,7 +30,14 @@ pub(crate) struct Forgotten {
 
 impl Forgotten {
     pub async fn load(destination: &dyn Destination) -> Result<Self> {
-        Self::read(destination.open_hidden(NAME).await?.as_ref()).await
+        match Self::read(destination.open_hidden(NAME).await?.as_ref()).await {
+            // No reload can bring this list back.
+            Err(Error::Destination(damage @ Damaged { .. })) => Err(Error::needs_operator(
+                damage.to_string(),
+                "restore the file from a backup, or delete that folder and `forget` the Ids again",
+            )),
+            read => read,
+        }
     }
 
     async fn read(table: &dyn Table) -> Result<Self> {

@@ -1,6 +1,7 @@
 //! One pass over the selected objects: open their tables, ask the org, plan, and run the plans.
 
 mod absent;
+mod damage;
 mod derive;
 mod describe;
 mod forecast;
@@ -110,14 +111,15 @@ impl Pass {
         Ok((Arc::new(pass), targets))
     }
 
+    /// Most objects have no errors and no history, and one listing says so for all.
+    async fn likely_tables(&self) -> Result<&Vec<String>> {
+        let list = || self.engine.destination.likely_tables();
+        Ok(self.likely_tables.get_or_try_init(list).await?)
+    }
+
     /// Tidies the error table, and a history that is no longer kept: both may hold cleared values.
     pub async fn maintain_companions(&self, target: &Target, has_new_errors: bool) -> Result<()> {
-        // Most objects have neither, and one listing says so for all.
-        let destination = &self.engine.destination;
-        let list = self
-            .likely_tables
-            .get_or_try_init(|| destination.likely_tables());
-        let likely = list.await?;
+        let (destination, likely) = (&self.engine.destination, self.likely_tables().await?);
         if has_new_errors || likely.contains(&error_table_name(&target.table)) {
             tables::error_table(&self.engine, target).maintain().await?;
         }

@@ -89,6 +89,8 @@ impl ObjectPass {
         };
         let mut attempt = 1;
         let result = loop {
+            let losses = tables.iter_mut().flat_map(|tables| tables.losses.drain(..));
+            this.notices.extend(losses);
             let result = match (plan, &mut tables) {
                 (Ok(plan), Some(tables)) => this.execute(plan, tables, prefetch.take()).await,
                 (plan, _) => plan.map(drop),

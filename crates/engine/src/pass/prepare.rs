@@ -59,7 +59,7 @@ impl Pass {
         let forgotten = &Arc::new(Forgotten::load(self.engine.destination.as_ref()).await?);
         let claiming: Vec<_> = vetted
             .into_iter()
-            .map(|object| self.claim(object, forgotten, writes))
+            .map(|object| self.claim(object, forgotten, asked, writes))
             .collect();
         let claimed: Vec<_> = stream::iter(claiming)
             .buffered(TABLES_OPENED_AT_ONCE)
@@ -88,6 +88,7 @@ impl Pass {
         &self,
         object: Prepared<Vetted>,
         forgotten: &Forgotten,
+        asked: Option<Reload>,
         writes: bool,
     ) -> Prepared<Describe> {
         let Prepared {
@@ -97,6 +98,9 @@ impl Pass {
         } = object;
         let claimed = async {
             let (vetted, tables) = (plan?, tables.as_mut().expect("opened without error"));
+            if writes && asked.is_some() {
+                self.salvage(&target, tables).await?;
+            }
             if writes {
                 let (engine, options) = (&self.engine, &target.settings.storage);
                 let main = &mut tables.main;

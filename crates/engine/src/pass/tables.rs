@@ -15,13 +15,15 @@ use crate::{Drift, Engine, Error, Mode, ObjectSettings, OnAdded, OnDropped, Resu
 pub(crate) struct Tables {
     pub main: Ledger,
     pub twin: Option<Ledger>,
+    /// What mending damaged tables has cost, a sentence each.
+    pub losses: Vec<String>,
 }
 
 impl Tables {
     pub async fn open(engine: &Engine, target: &Target) -> Result<Self> {
         let main =
             Ledger::open(&engine.destination, &target.table, &target.settings.storage).await?;
-        Ok(Self { main, twin: None })
+        Ok(Self { main, twin: None, losses: Vec::new() })
     }
 
     /// Readers may have come to rely on it.

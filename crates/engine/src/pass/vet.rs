@@ -86,6 +86,10 @@ impl Pass {
                     .ensure_queryable()
                     .and_then(|()| tables.ensure_usable(&self.engine, &target, asked))
                     .and_then(|()| self.ensure_not_refused(&target, &tables, asked));
+                let verdict = match verdict {
+                    Ok(()) if asked.is_none() => self.ensure_undamaged(&target, &tables).await,
+                    verdict => verdict,
+                };
                 (Some(tables), verdict)
             }
         };

@@ -130,6 +130,14 @@ impl Table for WatchedTable {
         outcome
     }
 
+    async fn check_files(&self) -> Result<()> {
+        self.inner.check_files().await
+    }
+
+    async fn salvage(&mut self) -> Result<bool> {
+        self.inner.salvage().await
+    }
+
     async fn erase_past(&mut self) -> Result<()> {
         let outcome = self.inner.erase_past().await;
         self.oracle.look_at(&self.name, self.is_hidden).await;

@@ -7,6 +7,7 @@ mod awkward_objects;
 mod bounds;
 mod changes;
 mod crashes;
+mod damage;
 mod deletes;
 mod drift;
 mod erasure;
