@@ -89,12 +89,12 @@ def test_polars_reads_our_checkpoint_that_follows_one_without_statistics(tmp_pat
         table = DeltaTable(copy.path)
         table.alter.set_table_properties({"delta.checkpoint.writeStatsAsJson": "false"})
         table.create_checkpoint()
-        # New rows, so that no commit of ours states the old file's statistics again.
-        while len(list(copy.path.glob("_delta_log/*.checkpoint.parquet"))) < 2:
-            org.generate("Contact", 1)
-            org.advance(timedelta(minutes=15))
+        # These commits change no row, so none states the old file's statistics again.
+        for number in range(10):
+            copy.project = Project(tmp_path, org, ["Contact"], description=str(number))
             copy.sync()
 
+        assert len(list(copy.path.glob("_delta_log/*.checkpoint.parquet"))) == 2
         assert pl.read_delta(str(copy.path)).height == len(copy.expected.rows)
         copy.assert_exact()
 

@@ -26,6 +26,15 @@ pub struct Usage {
     pub peak: u64,
     /// The Delta log after the last pass.
     pub log: u64,
+    /// The age then of the oldest file that holds a version's sync progress.
+    pub kept: Duration,
+}
+
+impl Usage {
+    /// The most that `peak` may be.
+    pub fn target(self) -> u64 {
+        10 * self.table + 100_000_000
+    }
 }
 
 /// Rows that no compression shrinks.
@@ -38,6 +47,10 @@ fn noise(definition: &Definition, numbers: &[u32], rng: &mut fastrand::Rng) -> R
     let values = Arc::new(BinaryArray::from_iter_values(values));
     let ids = Arc::new(ids(numbers.iter().copied()));
     RecordBatch::try_new(arrow_schema(&definition.columns), vec![ids, values]).unwrap()
+}
+
+fn holds_progress(path: &str) -> bool {
+    path.ends_with(".checkpoint") || path.contains("/_log/")
 }
 
 /// Loads a table of about `bytes`, then edits five rows at random in each pass.
@@ -71,6 +84,9 @@ pub async fn measure(rig: &Rig, bytes: usize, passes: u32) -> Usage {
             .filter(|it| it.location.as_ref().contains("_delta_log"));
         usage.log = log.map(|it| it.size).sum();
         usage.peak = usage.peak.max(files.iter().map(|it| it.size).sum());
+        let versions = files.iter().filter(|it| holds_progress(it.location.as_ref()));
+        let oldest = versions.map(|it| it.last_modified).min().unwrap();
+        usage.kept = rig.store.clock()().duration_since(oldest.into()).unwrap();
         table.maintain().await.unwrap();
         usage.table = table.stored().unwrap().layout.bytes;
     }

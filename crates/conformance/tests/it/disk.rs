@@ -29,7 +29,7 @@ async fn edits_leave_at_most_ten_times_the_table_and_100_mb() {
     for variant in [delta_without_vectors::VARIANT, avro::VARIANT] {
         let rig = Rig::new(variant);
         let usage = measure(&rig, 6 * MB as usize, 4 * PASSES_AN_HOUR).await;
-        assert!(usage.peak <= 10 * usage.table + 100 * MB, "{usage:?}");
+        assert!(usage.peak <= usage.target(), "{usage:?}");
         let reported = rig.open().await.bytes_on_disk().await.unwrap();
         let stored: u64 = sizes(&rig, "").await.iter().sum();
         assert!(stored.abs_diff(reported) < 100, "{reported} of {stored}");

@@ -105,3 +105,27 @@ fn a_deselected_table_and_a_frozen_column_are_shown_as_such() {
         .says("deselected")
         .says("Account: frozen, since the field is gone or hidden: `Staff`");
 }
+
+#[test]
+fn a_missing_file_fails_sync_and_check_and_shows_in_status_until_a_resync() {
+    let world = World::new();
+    world.account("Acme");
+    world.run("sync").exits(0);
+    let files = world.files("lake/Account");
+    let bytes: usize = files.values().map(Vec::len).sum();
+    assert_eq!(account_status(&world)["bytes_on_disk"], bytes);
+    let shown = format!("{:.2} kB", bytes as f64 / 1000.0);
+    world.run("status").says("On disk").says(&shown);
+
+    let mut paths = files.into_keys();
+    let data = paths.find(|path| path.extension().is_some_and(|it| it == "parquet"));
+    std::fs::remove_file(data.unwrap()).unwrap();
+    for (command, exit) in [("status", 0), ("check", 1), ("sync", 1)] {
+        let ran = world.run(command).exits(exit);
+        ran.says(".parquet` is missing").says("downpour resync");
+    }
+
+    world.run("resync Account").exits(0).says("0 of 1 rows were saved");
+    world.assert_copied("Account");
+    assert_eq!(account_status(&world)["state"], "following");
+}

@@ -15,7 +15,7 @@ use futures::TryStreamExt;
 use crate::checkpoint::Saved;
 use crate::decode::id_array;
 use crate::schema::Values;
-use crate::{Result, ledger};
+use crate::{Error, Result, ledger};
 
 const NAME: &str = "downpour.forgotten";
 const NUMBER: &str = "number";

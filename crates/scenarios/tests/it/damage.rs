@@ -151,7 +151,7 @@ async fn an_avro_file_comes_back_from_its_copy_its_index_from_it_and_its_rows_fr
 
 #[tokio::test(start_paused = true)]
 async fn a_service_notices_within_the_hour_though_no_row_changes() {
-    let (world, _) = copied(|settings| settings.schedule = Some(Schedule::Every(minutes(5)))).await;
+    let (world, _) = copied(|settings| settings.schedule = Schedule::Every(minutes(5))).await;
     let service = Service::start(&world, None).await;
     world.wait(minutes(6)).await;
     delete(&world, "/Thing__c/deletion_vector_").await;
