@@ -189,7 +189,11 @@ fn put_length(out: &mut Vec<u8>, length: usize) {
 
 fn header(schema: &str, codec: &str, marker: &Marker) -> Vec<u8> {
     let mut header = b"Obj\x01".to_vec();
-    let entries = [("avro.schema", schema), ("avro.codec", codec), CALENDAR_MARK];
+    let entries = [
+        ("avro.schema", schema),
+        ("avro.codec", codec),
+        CALENDAR_MARK,
+    ];
     put_length(&mut header, entries.len());
     for text in entries.into_iter().flat_map(<[&str; 2]>::from) {
         put_length(&mut header, text.len());
@@ -240,7 +244,13 @@ pub fn index(schema: &str, ids: usize, file: &bytes::Bytes) -> Option<Vec<Block>
             decoded_bytes: decoded.ok()? as usize,
             ..Block::default()
         };
-        let batch = decode(schema, vec![ids], std::slice::from_ref(&block), &[compressed]).ok()?;
+        let batch = decode(
+            schema,
+            vec![ids],
+            std::slice::from_ref(&block),
+            &[compressed],
+        )
+        .ok()?;
         let ids = || batch.column(0).as_string::<i32>().iter().flatten();
         (block.min_id, block.max_id) = (ids().min()?.into(), ids().max()?.into());
         blocks.push(block);

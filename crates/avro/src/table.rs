@@ -192,7 +192,10 @@ impl Table for AvroTable {
             let (rows, refs) = (RecordBatch::new_empty(schema), Vec::new());
             return Ok(Found { rows, refs });
         };
-        let found = snapshot.reader.find(self.files_to_read(), ids, &schema).await;
+        let found = snapshot
+            .reader
+            .find(self.files_to_read(), ids, &schema)
+            .await;
         self.explain(found).await
     }
 
@@ -200,7 +203,12 @@ impl Table for AvroTable {
         let schema = self.project(columns)?;
         let fetched = match &self.snapshot {
             _ if rows.is_empty() => Ok(RecordBatch::new_empty(schema)),
-            Some(snapshot) => snapshot.reader.fetch(self.files_to_read(), rows, &schema).await,
+            Some(snapshot) => {
+                snapshot
+                    .reader
+                    .fetch(self.files_to_read(), rows, &schema)
+                    .await
+            }
             None => Err(misuse("a row was fetched that was not found")),
         };
         self.explain(fetched).await

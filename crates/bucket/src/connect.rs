@@ -88,7 +88,8 @@ fn build(
         Cloud::S3 => built!(AmazonS3Builder::new().with_bucket_name(bucket)).0,
         Cloud::Google => built!(GoogleCloudStorageBuilder::new().with_bucket_name(bucket)).0,
         Cloud::Azure => {
-            let (store, credentials) = built!(MicrosoftAzureBuilder::new().with_container_name(bucket));
+            let (store, credentials) =
+                built!(MicrosoftAzureBuilder::new().with_container_name(bucket));
             store.deleting_by(AzureDelete::new(bucket, options, credentials)?)
         }
     })

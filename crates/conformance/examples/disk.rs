@@ -36,15 +36,23 @@ async fn main() -> ExitCode {
     if cases.is_empty() {
         cases.extend(CASES.split(' ').map(String::from));
     }
-    println!("| Case | Table (MB) | Peak on disk (MB) | Target (MB) | Delta log (MB) | Past kept (hours) |");
+    println!(
+        "| Case | Table (MB) | Peak on disk (MB) | Target (MB) | Delta log (MB) | Past kept (hours) |"
+    );
     println!("|---|---|---|---|---|---|");
     let mut exit = ExitCode::SUCCESS;
     for case in cases {
         let (variant, megabytes, days) = parse(&case).expect(USAGE);
         let passes = days * 24 * PASSES_AN_HOUR;
         let usage = measure(&Rig::new(variant), megabytes * 1_000_000, passes).await;
-        let Usage { table, peak, log, kept } = usage;
-        let [table, peak, target, log] = [table, peak, usage.target(), log].map(|it| it as f64 / 1e6);
+        let Usage {
+            table,
+            peak,
+            log,
+            kept,
+        } = usage;
+        let [table, peak, target, log] =
+            [table, peak, usage.target(), log].map(|it| it as f64 / 1e6);
         let hours = kept.as_secs_f64() / 3600.0;
         println!("| `{case}` | {table:.1} | {peak:.0} | {target:.0} | {log:.1} | {hours:.1} |");
         if peak > target {

@@ -84,7 +84,9 @@ pub async fn measure(rig: &Rig, bytes: usize, passes: u32) -> Usage {
             .filter(|it| it.location.as_ref().contains("_delta_log"));
         usage.log = log.map(|it| it.size).sum();
         usage.peak = usage.peak.max(files.iter().map(|it| it.size).sum());
-        let versions = files.iter().filter(|it| holds_progress(it.location.as_ref()));
+        let versions = files
+            .iter()
+            .filter(|it| holds_progress(it.location.as_ref()));
         let oldest = versions.map(|it| it.last_modified).min().unwrap();
         usage.kept = rig.store.clock()().duration_since(oldest.into()).unwrap();
         table.maintain().await.unwrap();

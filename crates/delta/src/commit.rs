@@ -220,14 +220,17 @@ impl DeltaTable {
     /// The next commit's time, if the table asks for one.
     async fn in_commit_timestamp(&self, now: i64) -> Result<Option<i64>> {
         let snapshot = self.snapshot.as_ref();
-        let Some(snapshot) = snapshot.filter(|it| protocol::dates_commits(&it.view.metadata)) else {
+        let Some(snapshot) = snapshot.filter(|it| protocol::dates_commits(&it.view.metadata))
+        else {
             return Ok(None);
         };
         let (log, version) = (Log::of(&self.reader.folder), snapshot.segment.version);
         let last = log.commits(version..version + 1).try_next().await?;
         let mut actions = last.flatten().into_iter().flatten();
         let last = actions.find_map(|it| it.commit_info?[IN_COMMIT_TIMESTAMP].as_i64());
-        Ok(Some(last.map_or(now, |last| now.max(last.saturating_add(1)))))
+        Ok(Some(
+            last.map_or(now, |last| now.max(last.saturating_add(1))),
+        ))
     }
 
     async fn commit_info(&self, purpose: &Purpose, now: i64) -> Result<Action> {

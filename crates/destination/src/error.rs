@@ -61,7 +61,10 @@ impl Error {
                 "nothing was lost; let the other writer finish, then run again".into()
             }
             Self::OutcomeUnknown { .. } => {
-                format!("{}: the table itself records whether the commit stands", remedy_for(self))
+                format!(
+                    "{}: the table itself records whether the commit stands",
+                    remedy_for(self)
+                )
             }
             Self::Foreign { .. } => {
                 "move it away, or give the object another `table` name in the config".into()
@@ -72,9 +75,7 @@ impl Error {
                     .into()
             }
             Self::Unusable { remedy, .. } | Self::Unreachable { remedy, .. } => remedy.clone(),
-            Self::Storage { .. } => {
-                remedy_for(self).into()
-            }
+            Self::Storage { .. } => remedy_for(self).into(),
         }
     }
 }

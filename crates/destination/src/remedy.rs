@@ -51,8 +51,15 @@ fn of_system(error: &io::Error) -> &'static str {
         NotFound | NotADirectory | UnexpectedEof => {
             "make sure that nothing else moves or deletes the destination's files, then run again"
         }
-        ConnectionReset | ConnectionAborted | ConnectionRefused | BrokenPipe | TimedOut
-        | NetworkDown | NetworkUnreachable | HostUnreachable | StaleNetworkFileHandle => {
+        ConnectionReset
+        | ConnectionAborted
+        | ConnectionRefused
+        | BrokenPipe
+        | TimedOut
+        | NetworkDown
+        | NetworkUnreachable
+        | HostUnreachable
+        | StaleNetworkFileHandle => {
             "check the network and the destination's server, then run again"
         }
         _ if cfg!(unix) && TOO_MANY_FILES.contains(&error.raw_os_error()) => {
@@ -77,7 +84,10 @@ mod tests {
             (OutcomeUnknown { table, source }, "free some space"),
             (failed(io::ErrorKind::TimedOut), "check the network"),
             (failed(io::ErrorKind::NotFound), "make sure that nothing"),
-            (crate::Error::storage("write", locked), "end the transaction"),
+            (
+                crate::Error::storage("write", locked),
+                "end the transaction",
+            ),
             (crate::Error::storage("write", "unheard of"), "run again"),
         ] {
             assert!(error.hint().starts_with(expected), "{}", error.hint());

@@ -109,7 +109,9 @@ impl Error {
                     | ErrorKind::Interrupted
                     | ErrorKind::Login
             ),
-            Self::Destination(error) => !matches!(error, Damaged { .. } | Foreign { .. } | Unusable { .. }),
+            Self::Destination(error) => {
+                !matches!(error, Damaged { .. } | Foreign { .. } | Unusable { .. })
+            }
             Self::Config { .. } | Self::NeedsOperator { .. } | Self::OtherOrg { .. } => false,
             _ => !self.is_unsupported(),
         }

@@ -46,9 +46,20 @@ pub(crate) async fn salvage(
 
     let before = main.rows();
     keep_readable(main.table.as_mut(), Some(Latest::default())).await?;
-    if let Some(Part { table, saved: Saved::Derived(shown), .. }) = parts.iter_mut().find(|it| it.name == target.table) {
+    if let Some(Part {
+        table,
+        saved: Saved::Derived(shown),
+        ..
+    }) = parts.iter_mut().find(|it| it.name == target.table)
+    {
         let shaper = Shaper::new(&tracked.shape, &target.settings)?;
-        take_back((table.as_mut(), shown), main.table.as_mut(), &tracked, &shaper).await?;
+        take_back(
+            (table.as_mut(), shown),
+            main.table.as_mut(),
+            &tracked,
+            &shaper,
+        )
+        .await?;
     }
     // Until the org has been read again, no derived table may take a lost row for a deleted one.
     (tracked.complete_to, tracked.owed.repair) = (None, true);
@@ -118,7 +129,10 @@ async fn take_back(
         if lost.num_rows() > 0 {
             let mut values = saved.values_for(&lost, shaper);
             shaper.add_columns(&mut values, tracked.synced_at);
-            values.set(SYNCED_AT_COLUMN, instants(tracked.synced_at, lost.num_rows()));
+            values.set(
+                SYNCED_AT_COLUMN,
+                instants(tracked.synced_at, lost.num_rows()),
+            );
             table.insert(values.batch(&shaper.columns)).await?;
         }
     }
@@ -154,7 +168,10 @@ impl Latest {
         let rival_ids = rivals[ID_COLUMN].as_string::<i32>();
         let mut times = HashMap::<_, Vec<_>>::default();
         for row in (0..rivals.num_rows()).filter(|&row| !has_ended(&rivals, row)) {
-            times.entry(rival_ids.value(row)).or_default().push(written_at(&rivals, row));
+            times
+                .entry(rival_ids.value(row))
+                .or_default()
+                .push(written_at(&rivals, row));
         }
         let is_kept = |row| {
             let (id, at) = (ids.value(row), written_at(batch, row));

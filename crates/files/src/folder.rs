@@ -104,7 +104,10 @@ impl Folder {
                 // S3 answers so while a rival's write is under way, and that one may yet fail.
                 None => Err(Error::storage(
                     format!("write to `{}`", self.label),
-                    Remedied::new("another write of the same file was in the way", "let the other writer finish, then run again"),
+                    Remedied::new(
+                        "another write of the same file was in the way",
+                        "let the other writer finish, then run again",
+                    ),
                 )),
             },
             Err(error) => Err(self.failed("write to", error)),

@@ -29,7 +29,8 @@ impl<'a> Inventory<'a> {
             // Another writer may keep files where the listing did not look.
             None => {
                 let file = self.table.store.head(path).await;
-                file.map_err(|error| self.table.unreadable(path, error))?.size
+                file.map_err(|error| self.table.unreadable(path, error))?
+                    .size
             }
         };
         match size < bytes {

@@ -76,5 +76,7 @@ pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Resu
 }
 
 fn too_large(error: ArrowError) -> Error {
-    misuse(format_args!("cannot gather the rows into one batch: {error}"))
+    misuse(format_args!(
+        "cannot gather the rows into one batch: {error}"
+    ))
 }

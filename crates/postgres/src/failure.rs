@@ -3,8 +3,10 @@
 use downpour_destination::{Error, Remedied, Result};
 use tokio_postgres::error::{DbError, SqlState};
 
-pub const CONNECTION_LOST: &str = "check the network and that the server is running, then run again";
-pub const LOCKED: &str = "end the other transaction, which `pg_stat_activity` shows, then run again";
+pub const CONNECTION_LOST: &str =
+    "check the network and that the server is running, then run again";
+pub const LOCKED: &str =
+    "end the other transaction, which `pg_stat_activity` shows, then run again";
 
 /// Why work on a connection ended.
 #[derive(Debug)]

@@ -226,7 +226,9 @@ impl Reader {
         match self.folder.read(&self.folder.file(name)).await? {
             Some(content) if crc(&content) == expected_crc => Ok(content),
             Some(_) => Err(self.changed(name)),
-            None => Err(self.home.damaged_file(&self.folder.file(name), "is missing")),
+            None => Err(self
+                .home
+                .damaged_file(&self.folder.file(name), "is missing")),
         }
     }
 

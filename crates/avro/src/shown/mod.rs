@@ -77,7 +77,10 @@ impl Place {
         }
         let action = format!("bring `{}` up to date", self.shown.label);
         let remedy = "stop what else writes to that folder, then run again";
-        Err(Error::storage(action, Remedied::new("someone else is changing it", remedy)))
+        Err(Error::storage(
+            action,
+            Remedied::new("someone else is changing it", remedy),
+        ))
     }
 
     async fn is_at(&self, snapshot: &Snapshot) -> Result<bool> {

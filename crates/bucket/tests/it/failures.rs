@@ -206,19 +206,25 @@ async fn wrong_keys_and_a_missing_bucket_are_named_and_nothing_is_made() {
 async fn files_are_deleted_from_a_server_that_refuses_batches_as_onelake_does() {
     let (deleted, mut is_busy) = (Arc::new(Mutex::new(Vec::new())), true);
     let log = deleted.clone();
-    let server = Proxy::start(move |request| match (request.method.as_str(), request.uri.path()) {
-        ("DELETE", _) if std::mem::take(&mut is_busy) => Verdict::Answer(503, String::new()),
-        ("DELETE", path) if path.ends_with("gone") => Verdict::Answer(404, String::new()),
-        ("DELETE", path) if path.ends_with("locked") => Verdict::Answer(403, String::new()),
-        ("DELETE", path) => {
-            assert_eq!(request.headers["authorization"], "Bearer token");
-            log.lock().unwrap().push(path.to_owned());
-            Verdict::Answer(202, String::new())
-        }
-        _ => Verdict::Answer(400, "Either WorkspaceId or ArtifactId are missing".into()),
-    })
+    let server = Proxy::start(
+        move |request| match (request.method.as_str(), request.uri.path()) {
+            ("DELETE", _) if std::mem::take(&mut is_busy) => Verdict::Answer(503, String::new()),
+            ("DELETE", path) if path.ends_with("gone") => Verdict::Answer(404, String::new()),
+            ("DELETE", path) if path.ends_with("locked") => Verdict::Answer(403, String::new()),
+            ("DELETE", path) => {
+                assert_eq!(request.headers["authorization"], "Bearer token");
+                log.lock().unwrap().push(path.to_owned());
+                Verdict::Answer(202, String::new())
+            }
+            _ => Verdict::Answer(400, "Either WorkspaceId or ArtifactId are missing".into()),
+        },
+    )
     .await;
-    let options = [("endpoint", &*server.url), ("account_name", "onelake"), ("bearer_token", "token")];
+    let options = [
+        ("endpoint", &*server.url),
+        ("account_name", "onelake"),
+        ("bearer_token", "token"),
+    ];
     let site = Site {
         url: "az://workspace/sales.Lakehouse".into(),
         options: options.map(|(name, value)| (name, value.into())).into(),
@@ -227,7 +233,10 @@ async fn files_are_deleted_from_a_server_that_refuses_batches_as_onelake_does() 
 
     let paths = ["a b", "gone"].map(|name| folder.file(name));
     folder.delete(paths.into()).await.unwrap();
-    assert_eq!(*deleted.lock().unwrap(), ["/workspace/sales.Lakehouse/a%20b"]);
+    assert_eq!(
+        *deleted.lock().unwrap(),
+        ["/workspace/sales.Lakehouse/a%20b"]
+    );
     let refused = folder.delete(vec![folder.file("locked")]).await;
     assert_says(&refused.unwrap_err().to_string(), &["denies access", "403"]);
 }

@@ -228,7 +228,11 @@ impl Sweep<'_> {
             write_checkpoint(self.reader, &mut segment, self.cutoff).await?;
             first_kept = segment.checkpoint.map_or(0, |it| it.version);
         }
-        Ok(if first_kept < self.protected_before { 0 } else { first_kept })
+        Ok(if first_kept < self.protected_before {
+            0
+        } else {
+            first_kept
+        })
     }
 
     /// Oldest first, and each commit before the checkpoints that follow it or protect it.
@@ -237,7 +241,11 @@ impl Sweep<'_> {
             let (of, kind) = log::classify(file).filter(|it| it.0 < version)?;
             Some(match kind {
                 Kind::Commit => (of, false, &file.location),
-                _ => (of.max(self.protected_before.saturating_sub(1)), true, &file.location),
+                _ => (
+                    of.max(self.protected_before.saturating_sub(1)),
+                    true,
+                    &file.location,
+                ),
             })
         });
         let ranked = BTreeSet::from_iter(ranked).into_iter();
@@ -255,11 +263,13 @@ impl Sweep<'_> {
         let settled = self.log_files.iter().filter(is_settled);
         let mut checkpoints = Vec::from_iter(settled.filter_map(|file| {
             let (version, kind) = log::classify(file)?;
-            let is_loose = kind == Kind::Checkpoint { parts: 1 } && version >= first_kept.max(self.protected_before);
+            let is_loose = kind == Kind::Checkpoint { parts: 1 }
+                && version >= first_kept.max(self.protected_before);
             (is_loose && version <= pointer).then_some((version, file))
         }));
         checkpoints.sort_unstable_by_key(|(version, _)| *version);
-        let (Some((newest, _)), Some((oldest, _))) = (checkpoints.pop(), checkpoints.first()) else {
+        let (Some((newest, _)), Some((oldest, _))) = (checkpoints.pop(), checkpoints.first())
+        else {
             return Ok(());
         };
         // A power of two, so that a longer log keeps some of the same ones.

@@ -374,7 +374,11 @@ async fn add_feature(world: &World, feature: &str, properties: Value, first: Val
     });
     let mut metadata = world.action(0, "metaData").await;
     metadata["configuration"] = properties;
-    let actions = [first, json!({"protocol": protocol}), json!({"metaData": metadata})];
+    let actions = [
+        first,
+        json!({"protocol": protocol}),
+        json!({"metaData": metadata}),
+    ];
     world.commit(1, &actions).await;
 }
 
@@ -393,7 +397,9 @@ async fn in_checkpoint(world: &World, version: u64, kind: &str) -> Vec<Value> {
     reader.for_each(|batch| rows.write(&batch.unwrap()).unwrap());
     rows.finish().unwrap();
     let rows: Vec<Value> = serde_json::from_slice(&rows.into_inner()).unwrap();
-    rows.iter().filter_map(|row| row.get(kind).cloned()).collect()
+    rows.iter()
+        .filter_map(|row| row.get(kind).cloned())
+        .collect()
 }
 
 #[tokio::test]

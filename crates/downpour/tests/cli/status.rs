@@ -125,7 +125,10 @@ fn a_missing_file_fails_sync_and_check_and_shows_in_status_until_a_resync() {
         ran.says(".parquet` is missing").says("downpour resync");
     }
 
-    world.run("resync Account").exits(0).says("0 of 1 rows were saved");
+    world
+        .run("resync Account")
+        .exits(0)
+        .says("0 of 1 rows were saved");
     world.assert_copied("Account");
     assert_eq!(account_status(&world)["state"], "following");
 }

@@ -58,7 +58,12 @@ impl KeyIndex {
     }
 
     pub async fn discard_if_damaged(destination: &dyn Destination, table: &str) -> Result<()> {
-        if Self::open(destination, table).await?.table.salvage().await? {
+        if Self::open(destination, table)
+            .await?
+            .table
+            .salvage()
+            .await?
+        {
             Self::discard(destination, table).await?;
         }
         Ok(())

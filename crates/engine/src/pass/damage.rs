@@ -15,7 +15,8 @@ impl Pass {
     pub(super) async fn ensure_undamaged(&self, target: &Target, tables: &Tables) -> Result<()> {
         let period = |at: DateTime<Utc>| at.timestamp() / SECONDS_BETWEEN_CHECKS;
         let is_checked = tables.main.last_run().is_some_and(|run| {
-            run.outcome == Outcome::Complete && period(run.at) == period((self.engine.clock)().into())
+            run.outcome == Outcome::Complete
+                && period(run.at) == period((self.engine.clock)().into())
         });
         if is_checked && self.engine.lanes.is_some() {
             return Ok(());
@@ -25,7 +26,13 @@ impl Pass {
 
     pub(super) async fn salvage(&self, target: &Target, tables: &mut Tables) -> Result<()> {
         let parts = self.parts(target, tables).await?;
-        let salvaging = salvage(&self.engine, target, &mut tables.main, parts, &mut tables.losses);
+        let salvaging = salvage(
+            &self.engine,
+            target,
+            &mut tables.main,
+            parts,
+            &mut tables.losses,
+        );
         self.engine.unless_cancelled(salvaging).await?
     }
 

@@ -23,7 +23,11 @@ impl Tables {
     pub async fn open(engine: &Engine, target: &Target) -> Result<Self> {
         let main =
             Ledger::open(&engine.destination, &target.table, &target.settings.storage).await?;
-        Ok(Self { main, twin: None, losses: Vec::new() })
+        Ok(Self {
+            main,
+            twin: None,
+            losses: Vec::new(),
+        })
     }
 
     /// Readers may have come to rely on it.

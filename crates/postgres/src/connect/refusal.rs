@@ -6,7 +6,7 @@ use downpour_destination::{Error, Remedied};
 use tokio_postgres::error::SqlState;
 
 use super::Address;
-use crate::failure::{Failure, unusable, CONNECTION_LOST};
+use crate::failure::{CONNECTION_LOST, Failure, unusable};
 
 pub enum Refusal {
     Unreachable(String),

@@ -12,7 +12,7 @@ use tokio_postgres::error::SqlState;
 
 use super::Transaction;
 use crate::connect::PATIENCE;
-use crate::failure::{Outcome, unusable, LOCKED};
+use crate::failure::{LOCKED, Outcome, unusable};
 use crate::shape::{OVERFLOW_COLUMN, Shape, collated_type, declaration, sql_type};
 use crate::snapshot::{EDIT_TRIGGER, Snapshot, UNFINISHED_COMMENT};
 use crate::sql::{identifier, list, literal, shorten};
@@ -67,7 +67,10 @@ pub async fn lock_out_readers(client: &Client, relation: &str) -> Outcome {
             locked => return Ok(locked?),
         }
     }
-    let reason = Remedied::new("a transaction that uses it has been open for a minute", LOCKED);
+    let reason = Remedied::new(
+        "a transaction that uses it has been open for a minute",
+        LOCKED,
+    );
     Err(Error::storage(format!("change the columns of {relation}"), reason).into())
 }
 

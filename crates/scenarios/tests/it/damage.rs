@@ -4,6 +4,7 @@ use downpour_delta::object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use downpour_destination::{DeletionVectors, Format};
 use downpour_engine::{Mode, ObjectSettings, Schedule, State};
 use downpour_scenarios::{hours, minutes};
+use downpour_simulator::Value;
 use futures::TryStreamExt;
 
 use crate::service::Service;
@@ -67,7 +68,10 @@ async fn mend(world: &World) -> String {
 async fn a_lost_vector_costs_no_row_and_no_version() {
     for table in [THING, HISTORY] {
         let (world, _) = copied(|settings| settings.history = true).await;
-        let before = [world.table(THING).await.rows, world.table(HISTORY).await.rows];
+        let before = [
+            world.table(THING).await.rows,
+            world.table(HISTORY).await.rows,
+        ];
         delete(&world, &format!("/{table}/deletion_vector_")).await;
 
         assert_noticed(&world).await;
@@ -89,7 +93,11 @@ async fn rows_of_a_missing_short_or_garbled_file_come_back_and_deleted_rows_of_o
         let versions = world.table(HISTORY).await.rows.len();
         let first = files(&world, "/Thing__c/part-").await.remove(0);
         let zeros = vec![0; first.size as usize - usize::from(harm == "short")];
-        world.store.put(&first.location, zeros.into()).await.unwrap();
+        world
+            .store
+            .put(&first.location, zeros.into())
+            .await
+            .unwrap();
         if harm == "missing" {
             delete(&world, first.location.as_ref()).await;
         }
@@ -99,7 +107,10 @@ async fn rows_of_a_missing_short_or_garbled_file_come_back_and_deleted_rows_of_o
 
         assert!(mend(&world).await.contains("2 of 10 rows were saved"));
         world.assert_exact(THING).await;
-        assert_eq!(world.table(THING).await.row(ids[1])["_deleted"], true.into());
+        assert_eq!(
+            world.table(THING).await.row(ids[1])["_deleted"],
+            Value::from(true)
+        );
         assert_eq!(world.table(HISTORY).await.rows.len(), versions);
     }
 }
@@ -135,7 +146,11 @@ async fn appended_versions_outlive_the_hidden_rows() {
 
 #[tokio::test(start_paused = true)]
 async fn an_avro_file_comes_back_from_its_copy_its_index_from_it_and_its_rows_from_the_org() {
-    for (lost, keeps_deleted) in [(".avro.index", true), ("/data/part-", true), ("part-", false)] {
+    for (lost, keeps_deleted) in [
+        (".avro.index", true),
+        ("/data/part-", true),
+        ("part-", false),
+    ] {
         let (world, ids) = copied(|settings| settings.storage.format = Format::Avro).await;
         delete(&world, lost).await;
 
@@ -159,13 +174,22 @@ async fn a_service_notices_within_the_hour_though_no_row_changes() {
     service.end().await;
 
     let last_run = world.status(THING).await.last_run.unwrap();
-    assert!(last_run.problem.unwrap().message.contains(".bin` is missing"));
+    assert!(
+        last_run
+            .problem
+            .unwrap()
+            .message
+            .contains(".bin` is missing")
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn status_counts_the_bytes_of_the_table_its_history_and_their_pasts() {
     let (world, _) = copied(|settings| settings.history = true).await;
-    let (own, history) = (files(&world, "/Thing__c/").await, files(&world, "/Thing__c_history/").await);
+    let (own, history) = (
+        files(&world, "/Thing__c/").await,
+        files(&world, "/Thing__c_history/").await,
+    );
     let stored: u64 = own.iter().chain(&history).map(|file| file.size).sum();
     assert_eq!(world.status(THING).await.bytes_on_disk, stored);
 }
