@@ -29,12 +29,15 @@ fn spelt(length: usize) -> Vec<u8> {
 
 /// A file's schema and rows. It is inflated first, as arrow-avro is built without codecs.
 pub fn read(file: &[u8]) -> (Value, Vec<RecordBatch>) {
-    let mut rest = file.strip_prefix(b"Obj\x01\x04").unwrap();
-    let [_, schema, _, codec, _] = [(); 5].map(|()| bytes(&mut rest));
-    assert_eq!(codec, b"deflate");
+    let mut rest = file.strip_prefix(b"Obj\x01\x06").unwrap();
+    let [_, schema, _, codec, spark, _, _] = [(); 7].map(|()| bytes(&mut rest));
+    assert_eq!(
+        [codec, spark],
+        [&b"deflate"[..], b"org.apache.spark.version"]
+    );
     let marker = rest.split_off(..16).unwrap();
-    let header = &file[..file.len() - rest.len() - b"\x0edeflate\0".len() - 16];
-    let mut plain = [header, b"\x08null\0", marker].concat();
+    let mut plain = b"Obj\x01\x02\x16avro.schema".to_vec();
+    plain.extend([&spelt(schema.len()), schema, b"\0", marker].concat());
     while !rest.is_empty() {
         plain.extend(spelt(length(&mut rest)));
         let mut content = Vec::new();
