@@ -5,6 +5,7 @@ Every output is compared with the org. The exit status is 1 if a target is misse
   scripts/bench report FILE...  reports saved results, and measures nothing
   scripts/bench latency         is short for --only latency
   scripts/bench calls           counts API calls on simulated time
+  scripts/bench disk            measures space on disk over a simulated week
   scripts/bench traffic         counts requests to S3
   scripts/bench postgres        times a load into PostgreSQL
 """

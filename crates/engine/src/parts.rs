@@ -53,3 +53,11 @@ pub(crate) async fn check_files(ledger: &Ledger, parts: &[Part]) -> Result<()> {
     }
     Ok(())
 }
+
+pub(crate) async fn bytes_on_disk(ledger: &Ledger, parts: &[Part]) -> Result<u64> {
+    let mut bytes = ledger.table.bytes_on_disk().await?;
+    for part in parts {
+        bytes += part.table.bytes_on_disk().await?;
+    }
+    Ok(bytes)
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use downpour_destination::Error::{Damaged, Stale};
+use downpour_destination::Error::Stale;
 use downpour_destination::{Destination, Layout, Table};
 use futures::TryStreamExt;
 use serde::Serialize;
@@ -14,7 +14,7 @@ use crate::checkpoint::Checkpoint;
 use crate::decode::latest_stamp;
 use crate::fetch::month_of;
 use crate::ledger::{Ledger, Note, Opened};
-use crate::parts::{check_files, parts_of};
+use crate::parts::{bytes_on_disk, check_files, parts_of};
 use crate::selection::narrowing;
 use crate::{
     AuditStatus, Batch, Counts, Error, LastRun, Outcome, Problem, Result, Rules, SchemaChange,
@@ -187,17 +187,16 @@ async fn status_of(
     status.layout = ledger.visible_layout().cloned();
     status.last_run = ledger.last_run().cloned();
     status.problem = ledger.last_run().and_then(|run| run.problem.clone());
-    let is_stored = |name: &String| stored.contains(name);
-    let parts = parts_of(destination.as_ref(), &ledger, table, options, is_stored).await?;
-    status.bytes_on_disk = ledger.table.bytes_on_disk().await?;
-    for part in &parts {
-        status.bytes_on_disk += part.table.bytes_on_disk().await?;
-    }
-    let damage = match check_files(&ledger, &parts).await {
-        Err(damage @ Error::Destination(Damaged { .. })) => Some(damage.problem()),
+    let looking = async {
+        let is_stored = |name: &String| stored.contains(name);
+        let parts = parts_of(destination.as_ref(), &ledger, table, options, is_stored).await?;
+        status.bytes_on_disk = bytes_on_disk(&ledger, &parts).await?;
+        check_files(&ledger, &parts).await
+    };
+    let damage = match looking.await {
         // A sync has replaced the file meanwhile.
         Ok(()) | Err(Error::Destination(Stale { .. })) => None,
-        Err(error) => return Err(error),
+        Err(error) => Some(error.problem()),
     };
     if let Some(saved) = ledger.committed() {
         status.object = saved.object.to_string();

@@ -177,10 +177,9 @@ async fn a_backend_that_is_killed_costs_only_what_was_staged() {
 
     stage(&mut *table, &rows(MANY, 2)).await.unwrap();
     assert_eq!(scratch.sql(&kill), "t");
-    assert!(matches!(
-        table.commit("lost".into()).await,
-        Err(Error::Storage { .. })
-    ));
+    let error = table.commit("lost".into()).await.unwrap_err();
+    assert!(matches!(error, Error::Storage { .. }));
+    assert!(error.hint().contains("that the server is running"));
     table.reload().await.unwrap();
     assert_eq!(contents(&*table).await, rows(0..3, 1));
     upsert(&mut *table, &rows(MANY, 2), "second").await;

@@ -193,3 +193,20 @@ async fn status_counts_the_bytes_of_the_table_its_history_and_their_pasts() {
     let stored: u64 = own.iter().chain(&history).map(|file| file.size).sum();
     assert_eq!(world.status(THING).await.bytes_on_disk, stored);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_natural_key_outlives_the_loss_of_its_table_or_its_index() {
+    for lost in ["/Thing__c/part-", "/Thing__c.keys/0/part-"] {
+        let (world, ids) = copied(|settings| settings.key = names(&["Name"])).await;
+        let rows = world.table(THING).await.rows.len();
+        delete(&world, lost).await;
+
+        mend(&world).await;
+
+        world.org.update(ids[2], [("Name", "Renamed")]);
+        world.sync_one().await;
+        let table = world.table(THING).await;
+        assert_eq!(table.row(ids[2])["Name"], Value::from("Renamed"));
+        assert_eq!(table.rows.len(), rows);
+    }
+}

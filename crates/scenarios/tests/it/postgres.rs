@@ -311,3 +311,15 @@ async fn a_plan_names_the_view_that_will_stop_the_sync_and_calls_a_reload_so() {
         world.sync_one().await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn status_counts_the_bytes_of_the_table_and_its_history_as_the_server_does() {
+    let (mut world, _) = things(10, Api::Rest);
+    let scratch = on_postgres(&mut world);
+    world.settings.defaults.history = true;
+    world.sync_one().await;
+
+    let sql = r#"SELECT pg_total_relation_size('"Thing__c"') + pg_total_relation_size('"Thing__c_history"')"#;
+    let bytes = world.status(THING).await.bytes_on_disk;
+    assert_eq!(bytes.to_string(), scratch.sql(sql));
+}
