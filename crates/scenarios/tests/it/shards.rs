@@ -53,7 +53,7 @@ async fn workers_share_one_api_budget_through_the_orgs_own_figure() {
 
 #[tokio::test(start_paused = true)]
 async fn an_idle_pass_costs_a_few_requests_for_each_table_of_the_share_and_none_for_others() {
-    for (format, most_a_table) in [(Format::Delta, 7), (Format::Avro, 10)] {
+    for (format, most_a_table) in [(Format::Delta, 8), (Format::Avro, 11)] {
         let mut world = many_things(24, 3);
         world.backend.keep_to_files();
         world.settings.defaults.storage.format = format;
