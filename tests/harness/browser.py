@@ -80,6 +80,10 @@ class Console:
         """The value beside a term, such as "Rows"."""
         return self._front().locator(f'dt:text-is("{name}") + dd')
 
+    @property
+    def main(self) -> Locator:
+        return self.page.get_by_role("main")
+
     def go(self, route: str) -> None:
         self.page.evaluate("route => { location.hash = route }", route)
 

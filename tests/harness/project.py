@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
@@ -45,6 +46,17 @@ class Project:
             lines += [f"[{table}]", *(f"{key} = {json.dumps(keys[key])}" for key in keys)]
         folder.mkdir(parents=True, exist_ok=True)
         self.config.write_text("\n".join(lines) + "\n")
+
+    def append(self, lines: str) -> None:
+        self.config.write_text(self.config.read_text() + lines)
+
+    def replace(self, old: str, new: str) -> None:
+        text = self.config.read_text()
+        assert old in text
+        self.config.write_text(text.replace(old, new))
+
+    def saved(self) -> Json:
+        return tomllib.loads(self.config.read_text())
 
     def table(self, name: str) -> Path:
         return self.folder / "lake" / name

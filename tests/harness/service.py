@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, cast
+from urllib.parse import urlsplit
+
+import requests
 
 from harness.environment import binary
 from harness.project import Project
@@ -21,16 +24,27 @@ class Service:
     def url(self) -> str:
         return self.link.partition("?")[0]
 
+    @property
+    def port(self) -> int:
+        return urlsplit(self.link).port or 80
+
+    def metrics(self) -> dict[str, float]:
+        """Each sample by its name and labels, with no `downpour_` in front."""
+        headers = {"Authorization": f"Bearer {self.link.partition('?token=')[2]}"}
+        lines = requests.get(f"{self.url}metrics", headers=headers).text.splitlines()
+        samples = (line.removeprefix("downpour_").split() for line in lines if line[0] != "#")
+        return {name: float(value) for name, value in samples}
+
     def stop(self) -> None:
         self.process.terminate()
         self.process.wait()
 
 
 @contextmanager
-def serve(project: Project) -> Iterator[Service]:
-    """Runs the project on a free loopback port. The log goes to stderr."""
+def serve(project: Project, port: int = 0) -> Iterator[Service]:
+    """Runs the project on a loopback port, by default any that is free. The log goes to stderr."""
     with subprocess.Popen(
-        [str(binary()), "run", "--listen", "127.0.0.1:0"],
+        [str(binary()), "run", "--listen", f"127.0.0.1:{port}"],
         cwd=project.folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -13,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
 use crate::keys::Keys;
+use crate::pages::Reason;
 use crate::{Hosts, Refusal, pages};
 
 const MOST_BYTES: usize = 256 << 10;
@@ -73,7 +74,10 @@ impl Gate {
         let brings_token = request.method() == Method::POST || request.uri().query().is_some();
         match (path, is_let_in) {
             ("/", _) if brings_token => self.sign_in(request).await,
-            ("/", false) => Ok(pages::sign_in(false)),
+            ("/", false) => {
+                let has_signed_in = values(&request, header::COOKIE).any(Keys::is_in);
+                Ok(pages::sign_in(has_signed_in.then_some(Reason::SignedOut)))
+            }
             (_, true) => Ok(next.run(bounded(request).await?).await),
             (_, false) => Err(Refusal::new(
                 StatusCode::UNAUTHORIZED,
@@ -110,10 +114,12 @@ impl Gate {
 
     /// By the link, or by the form.
     async fn sign_in(&self, request: Request) -> Result<Response, Refusal> {
+        let is_signed_out = request.uri().query() == Some("signed-out");
         let form = Form::<SignIn>::from_request(bounded(request).await?, &()).await;
         Ok(match form {
             Ok(form) if self.keys.is_token(&form.token) => pages::welcome(&self.keys),
-            form => pages::sign_in(form.is_ok()),
+            Ok(_) => pages::sign_in(Some(Reason::WrongToken)),
+            Err(_) => pages::sign_in(is_signed_out.then_some(Reason::SignedOut)),
         })
     }
 }

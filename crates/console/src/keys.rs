@@ -9,6 +9,8 @@ use aws_lc_rs::{hmac, rand};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
+const COOKIE_PREFIX: &str = "downpour-";
+
 pub fn random_token() -> String {
     let mut bytes = [0; 24];
     rand::fill(&mut bytes).expect("the system has randomness");
@@ -30,8 +32,18 @@ impl Keys {
         Self {
             token: token.into(),
             api_key: derive("api"),
-            cookie: format!("downpour-{}={}", &derive("name")[..8], derive("pages")),
+            cookie: format!(
+                "{COOKIE_PREFIX}{}={}",
+                &derive("name")[..8],
+                derive("pages")
+            ),
         }
+    }
+
+    /// Whether a browser has signed in to any service on this host, with whichever token.
+    pub fn is_in(cookies: &str) -> bool {
+        let mut cookies = cookies.split(';');
+        cookies.any(|cookie| cookie.trim().starts_with(COOKIE_PREFIX))
     }
 
     pub fn is_token(&self, given: &str) -> bool {

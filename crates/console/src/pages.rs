@@ -56,8 +56,14 @@ pub(crate) fn welcome(keys: &Keys) -> Response {
     ([(header::SET_COOKIE, cookie)], Html(page)).into_response()
 }
 
+/// Why the form is shown, to someone who may not expect it.
+pub(crate) enum Reason {
+    WrongToken,
+    SignedOut,
+}
+
 /// It is whole in itself, since nothing else is served without the token.
-pub(crate) fn sign_in(was_wrong: bool) -> Response {
+pub(crate) fn sign_in(reason: Option<Reason>) -> Response {
     let style = SIGN_IN
         .split_once("<style>")
         .and_then(|(_, rest)| rest.split_once("</style>"));
@@ -66,9 +72,11 @@ pub(crate) fn sign_in(was_wrong: bool) -> Response {
         "default-src 'none'; style-src 'sha256-{}'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
         BASE64_STANDARD.encode(digest(&SHA256, style.as_bytes()))
     );
-    let page = match was_wrong {
-        true => SIGN_IN.replace(r#"role="alert" hidden"#, r#"role="alert""#),
-        false => SIGN_IN.into(),
+    let showing = |id| SIGN_IN.replace(&format!(r#"id="{id}" hidden"#), "");
+    let page = match reason {
+        Some(Reason::WrongToken) => showing("wrong-token"),
+        Some(Reason::SignedOut) => showing("signed-out"),
+        None => SIGN_IN.into(),
     };
     let headers = [
         (header::CONTENT_SECURITY_POLICY, policy),

@@ -52,8 +52,8 @@ pub use ledger::LastRun;
 pub use listing::{Entry, Listing, RuleCount, Selected};
 pub use panics::catch_panic;
 pub use report::{
-    Activity, Cost, Counts, Event, Forecast, ObjectForecast, ObjectReport, Observer, Outcome,
-    Problem, StepForecast, SyncReport, plain_text_notice,
+    Activity, Contents, Cost, Counts, Event, Forecast, ObjectForecast, ObjectReport, Observer,
+    Outcome, Problem, StepForecast, SyncReport, plain_text_notice,
 };
 pub use round::{Round, Standing};
 pub use rules::{Rule, RuleError, Rules};
@@ -63,6 +63,8 @@ pub use settings::{
     OnDropped, OnRetyped, Period, Reading, Schedule, Scope, Settings, Shaping, Side, Split, Trim,
 };
 pub use shard::Shard;
-pub use status::{Month, State, TableStatus, Unfinished, record_failure, status, status_of_object};
+pub use status::{
+    Month, State, TableStatus, Unfinished, deselected, record_failure, status, status_of_object,
+};
 pub use verify::{Depth, Difference, DifferenceKind, Findings, Verdict, VerifyReport};
 pub use write::error_table_name;

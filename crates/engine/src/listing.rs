@@ -7,7 +7,7 @@ use crate::error::is_outage;
 use crate::fetch::try_each;
 use crate::schema::{Choice, Shape, Source, choose};
 use crate::selection::narrowing;
-use crate::{Engine, Error, Result, Rule, Rules, Settings};
+use crate::{Engine, Error, ObjectSettings, Result, Rule, Rules, Settings};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Listing {
@@ -176,14 +176,23 @@ impl Settings {
         }
     }
 
+    /// The fields that `old` hashes or leaves out and these settings do not, whatever is stored.
+    pub fn revealed_since(&self, old: &Self, describe: &Describe) -> Result<Vec<String>> {
+        let shape = |settings: &Self| Shape::of(describe, &settings.with_any_key(describe));
+        Ok(shape(self)?.revealed_since(&shape(old)?))
+    }
+
+    /// Which key hashes a field is no part of a listing.
+    fn with_any_key(&self, describe: &Describe) -> ObjectSettings {
+        let mut settings = self.of(describe.name.as_str()).clone();
+        let key = &mut settings.shaping.hash_key;
+        key.get_or_insert_with(|| downpour_salesforce::Secret::new("unused"));
+        settings
+    }
+
     /// What becomes of each field if the object is selected.
     pub fn list_fields(&self, describe: &Describe) -> Result<Listing> {
-        let mut settings = self.of(describe.name.as_str()).clone();
-        // Which key hashes a field is no part of a listing.
-        settings
-            .shaping
-            .hash_key
-            .get_or_insert_with(|| downpour_salesforce::Secret::new("unused"));
+        let settings = self.with_any_key(describe);
         let rules = &settings.shaping.fields;
         let entries = choose(describe, &settings)?
             .into_iter()

@@ -4,6 +4,8 @@ use chrono::{DateTime, Utc};
 use downpour_destination::Column;
 use serde::{Deserialize, Serialize};
 
+use crate::Batch;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct SyncReport {
     pub org_id: String,
@@ -47,6 +49,18 @@ pub struct ObjectReport {
     /// Those of the table that readers see.
     #[serde(skip)]
     pub columns: Vec<Column>,
+    /// `None` unless the pass got to its very end.
+    #[serde(skip)]
+    pub contents: Option<Contents>,
+}
+
+/// What a table holds after a pass, whichever process wrote it.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    /// Entries in `<table>_error`.
+    pub value_errors: u64,
+    pub frozen_columns: Vec<String>,
+    pub batches: Vec<Batch>,
 }
 
 impl ObjectReport {
@@ -69,6 +83,7 @@ impl ObjectReport {
             seconds: 0.0,
             notices: Vec::new(),
             columns: Vec::new(),
+            contents: None,
         }
     }
 }

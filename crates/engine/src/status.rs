@@ -140,6 +140,28 @@ pub async fn status_of_object(
     status_of(destination, settings, object, &table, &stored, true).await
 }
 
+/// The stored tables that the settings no longer write to. It opens none of the others.
+pub async fn deselected(
+    destination: &Arc<dyn Destination>,
+    settings: &Settings,
+) -> Result<Vec<TableStatus>> {
+    let stored: BTreeSet<String> = destination.tables().await?.into_iter().collect();
+    let mut statuses = Vec::new();
+    for table in &stored {
+        let object = settings.object_of(table);
+        if !is_written(settings, object, table) {
+            statuses.extend(status_of(destination, settings, object, table, &stored, false).await?);
+        }
+    }
+    // One that cannot be opened may be somebody else's.
+    statuses.retain(|status| status.layout.is_some());
+    Ok(statuses)
+}
+
+fn is_written(settings: &Settings, object: &str, table: &str) -> bool {
+    settings.selects(object) && settings.table_of(object) == table
+}
+
 fn is_among(only: &Rules, object: &str, table: &str) -> bool {
     only.is_empty() || only.includes(object) || only.includes(table)
 }
@@ -200,14 +222,8 @@ async fn status_of(
     };
     if let Some(saved) = ledger.committed() {
         status.object = saved.object.to_string();
-        let is_selected =
-            settings.selects(&status.object) && settings.table_of(&status.object) == table;
-        let frozen = saved
-            .shape
-            .fields
-            .iter()
-            .filter(|field| field.origin.is_none());
-        status.frozen_columns = frozen.map(|field| field.column.name.clone()).collect();
+        let is_selected = is_written(settings, &status.object, table);
+        status.frozen_columns = saved.shape.frozen_columns();
         status.state = match (saved.reload, ledger.complete_to()) {
             _ if !settings.is_blank() && !is_selected => State::Deselected,
             (Some(_), _) => State::Reloading,

@@ -95,6 +95,12 @@ impl Agenda {
         !is_under_way && slot.asked.insert(ask)
     }
 
+    pub fn retry_failed(&mut self) {
+        for slot in self.slots.values_mut().filter(|slot| slot.is_failing()) {
+            (slot.due, slot.retry_at) = (Duration::ZERO, Duration::ZERO);
+        }
+    }
+
     /// `None` while it is at work, and if it never will be again.
     pub fn start_of(&self, object: &str) -> Option<Duration> {
         self.start(object, self.slots.get(object)?)

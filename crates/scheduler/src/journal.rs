@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{Activity, Counts, Event, ObjectReport, Outcome, Problem, Verdict};
+use downpour_engine::{Activity, Counts, Event, ObjectReport, Outcome, Problem};
 use serde::Serialize;
 
 use crate::Ask;
+use crate::verdicts::Verdicts;
 
 const PASSES_KEPT: usize = 30;
 const NOTICES_KEPT: usize = 100;
@@ -21,7 +22,10 @@ pub(crate) struct Page {
     pub progress: Option<Progress>,
     /// Newest first.
     pub passes: VecDeque<PassEntry>,
-    pub verification: Option<Verification>,
+    pub verdicts: Verdicts,
+    /// Entries in `<table>_error`.
+    pub value_errors: u64,
+    pub frozen_columns: Vec<String>,
     pub totals: Totals,
     /// The pass that is under way has read changes or deletes.
     has_read_changes: bool,
@@ -69,13 +73,6 @@ pub struct PassEntry {
     pub notices: Vec<String>,
     /// How many passes in a row ended like this and changed nothing. The figures are the latest's.
     pub times: u64,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Verification {
-    pub at: DateTime<Utc>,
-    #[serde(flatten)]
-    pub verdict: Verdict,
 }
 
 impl Journal {
@@ -137,6 +134,14 @@ impl Page {
         // A table that could not even be opened is still as it was.
         if report.complete_to.is_some() || report.rows > 0 {
             (self.rows, self.complete_to) = (report.rows, report.complete_to);
+        }
+        self.value_errors += report.counts.value_errors;
+        if let Some(contents) = &report.contents {
+            self.value_errors = contents.value_errors;
+            self.frozen_columns.clone_from(&contents.frozen_columns);
+        }
+        if kind == Ask::Resync && report.outcome == Outcome::Complete {
+            self.verdicts = Verdicts::default();
         }
         let totals = &mut self.totals;
         totals.counts += report.counts;

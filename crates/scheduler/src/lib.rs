@@ -10,13 +10,14 @@ mod journal;
 mod log;
 mod pace;
 mod slot;
+mod verdicts;
 mod view;
 mod work;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use downpour_engine::{Event, Observer};
+use downpour_engine::{Event, Observer, Settings, TableStatus};
 use downpour_salesforce::{Client, Clock};
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -26,7 +27,8 @@ use activity::Timeline;
 pub use agenda::Ask;
 use agenda::{Agenda, Moment};
 use journal::Journal;
-pub use journal::{PassEntry, Progress, Totals, Verification};
+pub use journal::{PassEntry, Progress, Totals};
+pub use verdicts::Verification;
 pub use view::{Allowance, History, Overview, Phase, TableView};
 pub use work::Ending;
 
@@ -86,6 +88,26 @@ impl Scheduler {
         let is_new = self.state().agenda.ask(object, ask);
         self.0.wake.notify_one();
         is_new
+    }
+
+    /// Lets the stored tables show before the first login, and does nothing after it.
+    pub fn recall(&self, settings: &Settings, tables: Vec<TableStatus>) {
+        let state = &mut *self.state();
+        if state.client.is_some() {
+            return;
+        }
+        for table in tables {
+            state.agenda.add(&table.object, settings.of(&table.object));
+            let page = state.journal.page(&table.object);
+            (page.rows, page.complete_to) = (table.rows, table.complete_to);
+            (page.value_errors, page.frozen_columns) = (table.value_errors, table.frozen_columns);
+        }
+    }
+
+    /// For when an outage has ended: the objects that it failed need not wait out their backoff.
+    pub fn retry_failed(&self) {
+        self.state().agenda.retry_failed();
+        self.0.wake.notify_one();
     }
 
     /// When `limit` will have passed since the first loads ended.

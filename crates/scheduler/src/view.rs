@@ -45,6 +45,11 @@ pub struct TableView {
     pub outcome: Option<Outcome>,
     pub problem: Option<Problem>,
     pub rows: u64,
+    /// As the latest verification found, until a repair or a reload.
+    pub differing_rows: u64,
+    /// Entries in `<table>_error`.
+    pub value_errors: u64,
+    pub frozen_columns: Vec<String>,
     pub complete_to: Option<DateTime<Utc>>,
     pub lag_seconds: Option<f64>,
     /// The one that is set, or else the interval that the object is given.
@@ -56,6 +61,8 @@ pub struct TableView {
     pub priority: i32,
     /// `None` while it is at work.
     pub next_at: Option<DateTime<Utc>>,
+    /// Its next pass would be sooner, but for a short allowance.
+    pub is_held_back: bool,
     pub asked: Vec<Ask>,
     pub progress: Option<Progress>,
     /// Since the start.
@@ -114,7 +121,7 @@ impl Scheduler {
         Some(History {
             view: state.view(object, state.agenda.slot(object)?, now),
             passes: page.iter().flat_map(|page| &page.passes).cloned().collect(),
-            verification: page.and_then(|page| page.verification.clone()),
+            verification: page.and_then(|page| page.verdicts.latest.clone()),
         })
     }
 
@@ -144,6 +151,9 @@ impl State {
             outcome: last.map(|pass| pass.outcome),
             problem: last.and_then(|pass| pass.problem.clone()),
             rows: page.rows,
+            differing_rows: page.verdicts.differing_rows,
+            value_errors: page.value_errors,
+            frozen_columns: page.frozen_columns.clone(),
             complete_to: page.complete_to,
             // The two clocks need not agree.
             lag_seconds: page
@@ -157,6 +167,9 @@ impl State {
             is_busy: slot.is_busy(now),
             priority: settings.priority,
             next_at: start.map(|start| now.wall + start.saturating_sub(now.uptime)),
+            is_held_back: start == Some(slot.braked_until)
+                && slot.braked_until > now.uptime
+                && (!slot.asked.is_empty() || slot.due < slot.braked_until),
             asked: slot.asked.iter().copied().collect(),
             progress: page.progress.clone(),
             totals: page.totals,

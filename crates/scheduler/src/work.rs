@@ -14,7 +14,7 @@ use crate::agenda::{Agenda, Batch};
 use crate::journal::News;
 use crate::pace::Step;
 use crate::slot::{End, Slot};
-use crate::{Ask, Scheduler, Verification, log};
+use crate::{Ask, Scheduler, log};
 
 /// How often the API usage is charted, and a time limit looked at.
 const TICK: Duration = Duration::from_secs(1);
@@ -194,8 +194,8 @@ impl Scheduler {
             }
             if verdict.outcome != Outcome::Interrupted {
                 let at = self.now().wall;
-                self.state().journal.page(&as_pass.object).verification =
-                    Some(Verification { at, verdict });
+                let journal = &mut self.state().journal;
+                journal.page(&as_pass.object).verdicts.add(verdict, at);
             }
             log::pass(&as_pass, &self.ended(engine, ask, &as_pass));
         }
@@ -224,8 +224,15 @@ impl Scheduler {
             tracing::info!(object, "recovered");
         }
         state.timeline.add_rows(report.counts, now.wall);
+        let page = state.journal.page(object);
+        let news = page.add(report, ask, now.wall);
+        if let Some(contents) = &report.contents
+            && page.verdicts.weigh(&contents.batches)
+        {
+            state.agenda.ask(object, Ask::Verify);
+        }
         self.0.wake.notify_one();
-        state.journal.page(object).add(report, ask, now.wall)
+        news
     }
 
     fn plan_day(&self, engine: &Engine) {

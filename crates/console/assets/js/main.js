@@ -1,7 +1,7 @@
 // Starts the console, and shows the page that the address names.
 
 import { draft } from "./draft/draft.js";
-import { takeKey } from "./lib/api.js";
+import { rememberPlace, takeKey } from "./lib/api.js";
 import { h, mount, redraw } from "./lib/dom.js";
 import { poll } from "./lib/resource.js";
 import { defaultsPage } from "./objects/defaults-page.js";
@@ -30,6 +30,7 @@ function open(kind, name, signal) {
 }
 
 function route() {
+  rememberPlace();
   // API names need no escaping in an address.
   const [kind, name, tab] = location.hash.split("/").slice(1);
   const [key, previous] = [`${kind ?? ""}/${name ?? ""}`, current];

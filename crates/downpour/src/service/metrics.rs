@@ -13,10 +13,11 @@ type Labels<'a> = Vec<(&'static str, &'a str)>;
 struct Families(Vec<MetricFamily>);
 
 pub fn render(service: &Service) -> String {
-    let (overview, condition) = (service.scheduler.overview(), service.condition().clone());
+    let (overview, condition) = (service.scheduler.overview(), service.look());
+    let is_cut_off = condition.connection_problem.is_some();
     let mut all = Families::default();
 
-    let mut of_tables = |name, help, value: fn(&TableView) -> Option<f64>| {
+    let mut of_tables = |name, help, value: &dyn Fn(&TableView) -> Option<f64>| {
         let tables = overview.tables.iter();
         all.add(
             name,
@@ -27,31 +28,41 @@ pub fn render(service: &Service) -> String {
     of_tables(
         "lag_seconds",
         "Time since the instant that the table is complete up to.",
-        |it| it.lag_seconds,
+        &|it| it.lag_seconds,
     );
     of_tables(
         "table_rows",
         "Rows in the table, flagged ones included.",
-        |it| Some(it.rows as f64),
+        &|it| Some(it.rows as f64),
     );
     of_tables(
         "interval_seconds",
         "Time between the table's passes.",
-        |it| it.interval_seconds.map(|seconds| seconds as f64),
+        &|it| it.interval_seconds.map(|seconds| seconds as f64),
     );
-    of_tables("failing", "Whether the latest pass failed.", |it| {
-        Some(f64::from(it.outcome == Some(Outcome::Failed)))
-    });
-    of_tables("passes_total", "Passes that have ended.", |it| {
+    of_tables(
+        "failing",
+        "Whether the latest pass failed, or none can be made.",
+        &|it| {
+            let is_held_up = is_cut_off && it.outcome != Some(Outcome::Skipped);
+            Some(f64::from(is_held_up || it.outcome == Some(Outcome::Failed)))
+        },
+    );
+    of_tables(
+        "differing_rows",
+        "Rows that the latest verification found wrong.",
+        &|it| Some(it.differing_rows as f64),
+    );
+    of_tables("passes_total", "Passes that have ended.", &|it| {
         Some(it.totals.passes as f64)
     });
-    of_tables("errors_total", "Passes that have failed.", |it| {
+    of_tables("errors_total", "Passes that have failed.", &|it| {
         Some(it.totals.failures as f64)
     });
     of_tables(
         "value_errors_total",
         "Values that did not fit their columns.",
-        |it| Some(it.totals.counts.value_errors as f64),
+        &|it| Some(it.totals.counts.value_errors as f64),
     );
 
     let rows = overview.tables.iter().flat_map(|table| {
@@ -110,9 +121,19 @@ pub fn render(service: &Service) -> String {
         Some(condition.engine.is_some().into()),
     );
     single(
+        "connected",
+        "Whether there is a login, and the org answers.",
+        Some((condition.engine.is_some() && !is_cut_off).into()),
+    );
+    single(
         "config_ok",
-        "Whether the config file is the one in force.",
+        "Whether no fault has been found in the config file.",
         Some(condition.config_problem.is_none().into()),
+    );
+    single(
+        "config_waiting",
+        "Whether a changed config file is yet to be checked.",
+        Some(condition.config_delay.is_some().into()),
     );
     TextEncoder::new()
         .encode_to_string(&all.0)

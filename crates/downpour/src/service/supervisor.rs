@@ -1,16 +1,17 @@
 //! Keeps the scheduler supplied with a working login, under the newest config that works.
 
 use std::future::pending;
+use std::sync::Arc;
 use std::time::Duration;
 
-use downpour_engine::{Engine, Error, Standing};
+use downpour_engine::{Engine, Error, Standing, State, status};
 use downpour_salesforce::ErrorKind;
 use downpour_scheduler::Ending;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::Service;
+use super::{Service, Store};
 use crate::config::{Config, Flow};
 use crate::failure::{Exit, Failure, Result};
 use crate::job::Job;
@@ -19,6 +20,8 @@ use crate::signals::unless_cancelled;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// A try that reaches no server costs nothing, and locks nobody out.
+const LONGEST_WAIT_IN_AN_OUTAGE: Duration = Duration::from_secs(30);
 
 /// The scheduler at work with one engine.
 struct Shift {
@@ -27,7 +30,7 @@ struct Shift {
 }
 
 struct Supervisor<'a> {
-    service: &'a Service,
+    service: &'a Arc<Service>,
     limit: Option<Duration>,
     stop: &'a CancellationToken,
     /// The text of the config in force. At first it is the one that is yet to be tried.
@@ -39,11 +42,17 @@ struct Supervisor<'a> {
     /// When to try to connect, and the wait that would follow a failure.
     retry: Option<(Instant, Duration)>,
     last_failure: Option<Failure>,
+    /// Reads the stored tables while the first login is awaited.
+    recalling: Option<JoinHandle<()>>,
 }
 
 impl Service {
     /// Returns once it is stopped or the time is up. It fails at once if the first config is wrong.
-    pub async fn supervise(&self, limit: Option<Duration>, stop: &CancellationToken) -> Result<()> {
+    pub async fn supervise(
+        self: &Arc<Self>,
+        limit: Option<Duration>,
+        stop: &CancellationToken,
+    ) -> Result<()> {
         let text = Config::text(&self.config)?;
         let mut file = Watch {
             seen: Some(text.clone()),
@@ -57,6 +66,7 @@ impl Service {
             has_worked: false,
             retry: Some((Instant::now(), FIRST_WAIT)),
             last_failure: None,
+            recalling: None,
             limit,
             stop,
         };
@@ -87,24 +97,18 @@ impl Service {
         }
     }
 
-    /// Touches no table.
-    async fn log_in(
-        &self,
-        text: &str,
-        has_worked: bool,
-        stop: &CancellationToken,
-    ) -> Result<(Job, Engine, Vec<Standing>)> {
-        let config = Config::parse(&self.config, text)?
-            .with_both_ends()?
-            .sharded(self.shard)?;
-        let job = Job::new(config, stop.clone()).await?;
-        unless_cancelled(stop, job.probe()).await?;
-        let engine = job.log_in().await?.engine;
-        let standings = match has_worked {
-            true => engine.vet_again().await?,
-            false => engine.vet().await?,
+    /// So that a start in an outage shows the tables, and their lag.
+    async fn recall(self: Arc<Self>, store: Store) {
+        let settings = &store.settings;
+        let Ok(mut tables) = status(&store.destination, settings, &[], false).await else {
+            return;
         };
-        Ok((job, engine, standings))
+        tables.retain(|it| {
+            it.state != State::Deselected
+                && settings.selects(&it.object)
+                && settings.is_in_shard(&it.object)
+        });
+        self.scheduler.recall(settings, tables);
     }
 }
 
@@ -114,27 +118,45 @@ impl Supervisor<'_> {
             Ok(text) => {
                 (self.offered, self.retry) = (Some(text), Some((Instant::now(), FIRST_WAIT)))
             }
-            Err(failure) => self.keep_old_config(&failure),
+            Err(failure) => {
+                self.offered = None;
+                self.refuse_config(&failure)
+            }
         }
     }
 
     async fn connect(&mut self) -> Result<()> {
         let (_, wait) = self.retry.take().expect("it was due");
-        let again = || Some((Instant::now() + wait, (wait * 2).min(LONGEST_WAIT)));
+        let again = |failure: &Failure| {
+            let longest = match org_error(failure) {
+                Some(ErrorKind::Unavailable) => LONGEST_WAIT_IN_AN_OUTAGE,
+                _ => LONGEST_WAIT,
+            };
+            Some((Instant::now() + wait, (wait * 2).min(longest)))
+        };
         if let Some(text) = self.offered.take() {
             match self.begin_shift(&text).await {
                 Ok(()) => {
                     tracing::info!("the config is reloaded");
-                    self.service.condition().config_problem = None;
+                    let mut condition = self.service.condition();
+                    (condition.config_problem, condition.config_delay) = (None, None);
                     return Ok(());
                 }
                 Err(failure) if failure.exit == Exit::Interrupted => return Ok(()),
                 Err(failure) => {
-                    self.keep_old_config(&failure);
-                    // An outage says nothing about the config.
-                    if failure.exit != Exit::Usage {
-                        (self.offered, self.retry) = (Some(text), again());
+                    let is_passing = failure.exit != Exit::Usage;
+                    // The login in force is refused too, and its tries set the pace.
+                    let is_locked_out = self.shift.is_none() && is_refused_login(&failure);
+                    let has_same_ends = ["salesforce", "destination"]
+                        .iter()
+                        .all(|name| table(&text, name) == table(&self.in_force, name));
+                    let is_blameless = has_same_ends && (is_passing || is_locked_out);
+                    match is_blameless {
+                        true => self.put_off_config(&text, &failure),
+                        false => self.refuse_config(&failure),
                     }
+                    self.offered = (is_passing || is_blameless).then_some(text);
+                    self.retry = again(&failure).filter(|_| is_passing);
                 }
             }
         }
@@ -142,6 +164,7 @@ impl Supervisor<'_> {
             return Ok(());
         }
         match self.begin_shift(&self.in_force.clone()).await {
+            Ok(()) if self.offered.is_some() => self.retry = Some((Instant::now(), FIRST_WAIT)),
             Ok(()) => {}
             Err(failure) if failure.exit == Exit::Interrupted => {}
             Err(failure) if failure.exit == Exit::Usage && !self.has_worked => return Err(failure),
@@ -150,7 +173,7 @@ impl Supervisor<'_> {
                     failure.problem.hint +=
                         "; then send SIGHUP, as more tries could lock the user out";
                 } else {
-                    self.retry = again();
+                    self.retry = again(&failure);
                 }
                 self.note_cut_off(failure);
             }
@@ -158,27 +181,61 @@ impl Supervisor<'_> {
         Ok(())
     }
 
+    /// Touches no table.
+    async fn log_in(&mut self, text: &str) -> Result<(Store, Engine, Vec<Standing>)> {
+        let service = self.service;
+        let config = Config::parse(&service.config, text)?
+            .with_both_ends()?
+            .sharded(service.shard)?;
+        let job = Job::new(config, self.stop.clone()).await?;
+        unless_cancelled(self.stop, job.probe()).await?;
+        let store = Store {
+            location: job.location.clone(),
+            destination: job.destination.clone(),
+            settings: Arc::new(job.config.settings.clone()),
+        };
+        if self.recalling.is_none() && !self.has_worked {
+            service.condition().store = Some(store.clone());
+            self.recalling = Some(tokio::spawn(service.clone().recall(store.clone())));
+        }
+        let engine = job.log_in().await?.engine;
+        let standings = match self.has_worked && text == self.in_force {
+            true => engine.vet_again().await?,
+            false => engine.vet().await?,
+        };
+        Ok((store, engine, standings))
+    }
+
     async fn begin_shift(&mut self, text: &str) -> Result<()> {
-        let has_worked = self.has_worked && text == self.in_force;
-        let (job, engine, standings) = self.service.log_in(text, has_worked, self.stop).await?;
+        let (store, engine, standings) = self.log_in(text).await?;
+        if let Some(recalling) = self.recalling.take() {
+            recalling.abort();
+        }
         self.end_shift().await;
         if engine.settings().is_blank() {
             tracing::warn!("no object is selected; choose some in the console, or under [select]");
         }
-        if service_table(text) != service_table(&self.in_force) {
+        if table(text, "service") != table(&self.in_force, "service") {
             tracing::warn!("a change to [service] takes effect at the next start");
         }
         tracing::info!(
             objects = standings.len() as u64,
             "syncing org {} into {}",
             engine.client().org_id(),
-            job.location
+            store.location
         );
         let mut condition = self.service.condition();
-        (condition.engine, condition.destination) = (Some(engine.clone()), Some(job.location));
+        (condition.engine, condition.store) = (Some(engine.clone()), Some(store));
         condition.connection_problem = None;
-        let (scheduler, stop) = (self.service.scheduler.clone(), self.stop.child_token());
-        let work = tokio::spawn(scheduler.work(engine, standings, self.limit, stop.clone()));
+        let (service, stop) = (self.service.clone(), self.stop.child_token());
+        let (client, scheduler) = (engine.client().clone(), service.scheduler.clone());
+        let work = scheduler.work(engine, standings, self.limit, stop.clone());
+        let work = tokio::spawn(async move {
+            tokio::select! {
+                ending = work => ending,
+                never = service.take_pulse(client) => match never {},
+            }
+        });
         self.shift = Some(Shift { stop, work });
         (self.in_force, self.has_worked, self.last_failure) = (text.into(), true, None);
         Ok(())
@@ -215,14 +272,24 @@ impl Supervisor<'_> {
         self.last_failure = Some(failure.with_exit(exit));
     }
 
-    fn keep_old_config(&self, failure: &Failure) {
+    fn refuse_config(&self, failure: &Failure) {
         let problem = &failure.problem;
         tracing::error!(
             hint = problem.hint,
             "keeping the old config: {}",
             problem.message
         );
-        self.service.condition().config_problem = Some(problem.clone());
+        let mut condition = self.service.condition();
+        (condition.config_problem, condition.config_delay) = (Some(problem.clone()), None);
+    }
+
+    fn put_off_config(&self, text: &str, failure: &Failure) {
+        let mut condition = self.service.condition();
+        let delay = (text != self.in_force).then(|| failure.problem.clone());
+        if let (None, Some(problem)) = (&condition.config_delay, &delay) {
+            tracing::warn!("the new config waits to be checked: {}", problem.message);
+        }
+        (condition.config_problem, condition.config_delay) = (None, delay);
     }
 
     fn logs_in_by_password(&self) -> bool {
@@ -258,12 +325,19 @@ impl Watch {
 }
 
 fn is_refused_login(failure: &Failure) -> bool {
-    matches!(failure.source.as_deref(), Some(Error::Org(error)) if error.kind() == ErrorKind::Login)
+    org_error(failure) == Some(ErrorKind::Login)
 }
 
-fn service_table(config: &str) -> Option<toml::Value> {
+fn org_error(failure: &Failure) -> Option<ErrorKind> {
+    match failure.source.as_deref()? {
+        Error::Org(error) => Some(error.kind()),
+        _ => None,
+    }
+}
+
+fn table(config: &str, name: &str) -> Option<toml::Value> {
     let mut table: toml::Table = config.trim_start_matches('\u{feff}').parse().ok()?;
-    table.remove("service")
+    table.remove(name)
 }
 
 async fn ending_of(shift: &mut Option<Shift>) -> Ending {

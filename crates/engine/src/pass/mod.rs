@@ -118,15 +118,17 @@ impl Pass {
     }
 
     /// Tidies the error table, and a history that is no longer kept: both may hold cleared values.
-    pub async fn maintain_companions(&self, target: &Target, has_new_errors: bool) -> Result<()> {
+    /// Gives the number of entries in the error table.
+    pub async fn maintain_companions(&self, target: &Target, has_new_errors: bool) -> Result<u64> {
         let (destination, likely) = (&self.engine.destination, self.likely_tables().await?);
+        let mut errors = 0;
         if has_new_errors || likely.contains(&error_table_name(&target.table)) {
-            tables::error_table(&self.engine, target).maintain().await?;
+            errors = tables::error_table(&self.engine, target).maintain().await?;
         }
         let history = history_table_name(&target.table);
         if !target.settings.history && likely.contains(&history) {
             let mut table = match destination.open(&history, &target.settings.storage).await {
-                Err(downpour_destination::Error::Foreign { .. }) => return Ok(()),
+                Err(downpour_destination::Error::Foreign { .. }) => return Ok(errors),
                 table => table?,
             };
             let saved = table
@@ -136,7 +138,7 @@ impl Pass {
                 table.maintain().await?;
             }
         }
-        Ok(())
+        Ok(errors)
     }
 
     pub fn seconds(&self) -> f64 {

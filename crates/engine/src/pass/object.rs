@@ -18,7 +18,7 @@ use crate::ledger::{LastRun, Place, Refusal};
 use crate::plan::Plan;
 use crate::selection::{Presence, Target};
 use crate::write::{Desk, Writer};
-use crate::{Cost, Counts, Error, Event, ObjectReport, Outcome, Result};
+use crate::{Contents, Cost, Counts, Error, Event, ObjectReport, Outcome, Result};
 
 pub(super) struct ObjectPass {
     pub(super) pass: Arc<Pass>,
@@ -34,6 +34,7 @@ pub(super) struct ObjectPass {
     bulk_jobs: u64,
     upkeep: Upkeep,
     cost: Option<Cost>,
+    contents: Option<Contents>,
 }
 
 impl Plan {
@@ -84,6 +85,7 @@ impl ObjectPass {
             bulk_jobs: 0,
             upkeep: Upkeep::new(lane),
             cost: None,
+            contents: None,
             pass,
             target,
         };
@@ -278,7 +280,14 @@ impl ObjectPass {
                 .await
         };
         match self.pass.engine.unless_cancelled(housekeeping).await {
-            Ok(Err(Error::Destination(destination::Error::Stale { .. })) | Ok(())) | Err(_) => {}
+            Ok(Ok(value_errors)) => {
+                self.contents = tables.main.committed().map(|saved| Contents {
+                    value_errors,
+                    frozen_columns: saved.shape.frozen_columns(),
+                    batches: saved.batches.clone(),
+                });
+            }
+            Ok(Err(Error::Destination(destination::Error::Stale { .. }))) | Err(_) => {}
             Ok(Err(error)) => self.notices.push(format!(
                 "housekeeping is put off: {}",
                 error.problem().message
@@ -342,6 +351,7 @@ impl ObjectPass {
             is_ask_saved: self.asked.is_none(),
             is_upkeep_pending: self.upkeep.is_pending,
             cost: self.cost,
+            contents: self.contents,
             may_pass: result.as_ref().is_err_and(Error::may_pass),
             complete_to: main.and_then(|main| main.complete_to()),
             counts: self.desk.committed,

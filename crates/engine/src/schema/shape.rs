@@ -177,6 +177,12 @@ impl Shape {
         names
     }
 
+    /// Their fields are gone or hidden, so they keep their last values.
+    pub fn frozen_columns(&self) -> Vec<String> {
+        let frozen = self.fields.iter().filter(|field| field.origin.is_none());
+        frozen.map(|field| field.column.name.clone()).collect()
+    }
+
     /// Whether a field that was read has since gone or changed type.
     pub fn has_drifted(&self, describe: &Describe) -> bool {
         let mut origins = self

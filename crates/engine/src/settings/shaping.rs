@@ -30,7 +30,7 @@ pub struct Shaping {
 }
 
 impl Shaping {
-    pub(crate) fn may_conceal(&self) -> bool {
+    pub fn may_conceal(&self) -> bool {
         !self.fields.is_empty() || !self.hash.is_empty()
     }
 }

@@ -156,8 +156,12 @@ impl ErrorTable {
     }
 
     /// Replaced files go only when their table is tidied, and entries may hold plain values.
-    pub async fn maintain(&self) -> Result<()> {
-        Ok(self.open().await?.0.maintain().await?)
+    /// Gives the number of entries.
+    pub async fn maintain(&self) -> Result<u64> {
+        let (mut table, is_current) = self.open().await?;
+        table.maintain().await?;
+        let stored = table.stored().filter(|_| is_current);
+        Ok(stored.map_or(0, |stored| stored.rows))
     }
 
     /// Also says whether it has entries about this org's object, rather than none or another's.

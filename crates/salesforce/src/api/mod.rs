@@ -6,6 +6,7 @@ pub mod bulk_v1;
 pub mod deleted;
 pub mod describe;
 pub mod limits;
+pub mod ping;
 pub mod query;
 pub mod questions;
 pub mod results;

@@ -21,17 +21,28 @@ function patched(options, patch) {
   return Object.fromEntries(Object.entries({ ...options, ...patch }).filter(([, value]) => value !== null));
 }
 
+/** What turns one selection into another. A null removes a key. */
+function editsBetween(before, after) {
+  const names = Object.keys({ ...before.objects, ...after.objects });
+  const objects = names.map((name) => [name, difference(before.objects[name] ?? {}, after.objects[name] ?? {})]);
+  return {
+    rules: isSame(before.rules, after.rules) ? undefined : after.rules,
+    defaults: difference(before.defaults, after.defaults),
+    objects: Object.fromEntries(objects.filter(([, edits]) => Object.keys(edits).length)),
+  };
+}
+
 class Draft {
   saved = null;
   wanted = null;
-  /** The tables of unticked objects, so that a second tick brings them back. */
-  #removed = {};
+  isSaving = false;
 
   /** Edits stay tied to the revision that they began on, so that a conflict is noticed. */
   file = new Resource(async () => {
     const known = this.saved;
     const current = await get("config");
-    if (known === this.saved && !this.changes() && current.revision !== known?.revision) this.reset(current);
+    const isIdle = known === this.saved && !this.changes() && !this.isSaving;
+    if (isIdle && current.revision !== known?.revision) this.reset(current);
     return current;
   });
 
@@ -42,45 +53,39 @@ class Draft {
   reset(saved = this.saved) {
     this.saved = saved;
     this.wanted = structuredClone(saved);
-    this.#removed = {};
   }
 
   /** Puts the same edits on top of the file as it is now. */
   async rebase() {
-    const current = await get("config");
-    const { rules = current.rules, defaults, objects } = this.patch();
-    this.reset(current);
-    Object.assign(this.wanted, { rules, defaults: patched(current.defaults, defaults) });
-    for (const [name, options] of Object.entries(objects)) {
-      if (options) this.wanted.objects[this.#tableName(name)] = patched(this.own(name), options);
-      else this.removeTable(name);
-    }
+    this.#carryOver(this.saved, await get("config"));
   }
 
+  /** Edits that are made while it is under way stay in the draft. */
   async save() {
-    this.reset(await post("draft/save", this.patch()));
+    const sent = structuredClone(this.wanted);
+    this.isSaving = true;
+    this.#carryOver(sent, await post("draft/save", this.patch()).finally(() => (this.isSaving = false)));
+  }
+
+  /** Starts from `current`, with the edits that were made since `base`. */
+  #carryOver(base, current) {
+    const { rules = current.rules, defaults, objects } = editsBetween(base, this.wanted);
+    this.reset(current);
+    this.wanted.rules = rules;
+    for (const [name, edits] of [[null, defaults], ...Object.entries(objects)]) {
+      for (const [key, value] of Object.entries(edits)) this.set(name, key, value);
+    }
   }
 
   patch() {
-    const { saved, wanted } = this;
-    const objects = {};
-    for (const name of Object.keys({ ...saved.objects, ...wanted.objects })) {
-      const [before, after] = [saved.objects[name], wanted.objects[name]];
-      if (!isSame(before, after)) objects[name] = after ? difference(before ?? {}, after) : null;
-    }
-    return {
-      revision: saved.revision,
-      rules: isSame(saved.rules, wanted.rules) ? undefined : wanted.rules,
-      defaults: difference(saved.defaults, wanted.defaults),
-      objects,
-    };
+    return { revision: this.saved.revision, ...editsBetween(this.saved, this.wanted) };
   }
 
-  /** How many keys and tables differ from the file. */
+  /** How many keys differ from the file. */
   changes() {
     if (!this.saved) return 0;
     const { rules, defaults, objects } = this.patch();
-    const ofObjects = Object.values(objects).flatMap((options) => (options ? Object.keys(options) : [null]));
+    const ofObjects = Object.values(objects).flatMap(Object.keys);
     return (rules ? 1 : 0) + Object.keys(defaults).length + ofObjects.length;
   }
 
@@ -95,18 +100,6 @@ class Draft {
     if (!name) this.wanted.defaults = options;
     else if (Object.keys(options).length || this.own(name, this.saved)) this.wanted.objects[this.#tableName(name)] = options;
     else delete this.wanted.objects[this.#tableName(name)];
-  }
-
-  removeTable(name) {
-    const table = this.#tableName(name);
-    this.#removed[table] = this.wanted.objects[table];
-    delete this.wanted.objects[table];
-  }
-
-  restoreTable(name) {
-    const table = spelling(this.#removed, name);
-    if (this.#removed[table]) this.wanted.objects[table] ??= this.#removed[table];
-    delete this.#removed[table];
   }
 
   #tableName(name) {

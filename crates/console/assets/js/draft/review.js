@@ -2,12 +2,12 @@
 
 import { post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { number } from "../lib/format.js";
+import { count, number } from "../lib/format.js";
 import { Resource } from "../lib/resource.js";
-import { cancelButton, closeDialog, openDialog } from "../ui/dialog.js";
+import { cancelButton, closeDialog, isOpen, openDialog } from "../ui/dialog.js";
 import { List } from "../ui/list.js";
-import { badge, loading, notice, problem, retry, sentence } from "../ui/parts.js";
-import { toast } from "../ui/toast.js";
+import { badge, loading, notice, problem, prose, retry, sentence } from "../ui/parts.js";
+import { toast, toastFailure } from "../ui/toast.js";
 import { draft } from "./draft.js";
 
 const NAMES_SHOWN = 30;
@@ -27,27 +27,24 @@ const FORECAST_COLUMNS = [
 ];
 
 export function openReview() {
-  // A text box hands over its value when it loses focus.
-  const opener = document.activeElement;
-  opener.blur();
-  opener.focus({ preventScroll: true });
-
   const review = new Resource(() => post("draft/review", draft.patch()));
   const steps = new List("objects", 8);
-  let isSaving = false;
 
-  const attempt = (work) => () => work().catch((error) => (review.error = error));
+  const attempt = (work) => () => work().catch((error) => {
+    review.error = error;
+    if (!isOpen(view)) toastFailure(error);
+  });
   const rebase = attempt(async () => {
     await draft.rebase();
     Object.assign(review, { value: null, error: null });
     await review.load();
   });
   const save = attempt(async () => {
-    isSaving = true;
-    await draft.save().finally(() => (isSaving = false));
-    closeDialog();
+    await draft.save();
+    if (isOpen(view)) closeDialog();
     toast("Saved. The service is taking up the new config.");
   });
+  const canSave = () => !draft.isSaving && !review.error && review.value?.broken.length === 0;
 
   function failure(error) {
     if (error.status === 409) {
@@ -60,34 +57,53 @@ export function openReview() {
       : problem(error, { action: retry(review) });
   }
 
-  review.load();
-  openDialog(() => ({
+  const view = () => ({
     title: "Review changes",
     isWide: true,
     body: [
       review.error && failure(review.error),
       !review.error && (review.value
-        ? [revealed(review.value.forecast), diff(review.value.changes), objects(review.value), cost(review.value.forecast, steps)]
+        ? [revealed(review.value), failing(review.value), diff(review.value.changes), objects(review.value), cost(review.value.forecast, steps)]
         : loading("Checking the changes against the org…")),
     ],
     actions: [
       cancelButton("Keep editing"),
-      h("button.button.primary", { onclick: save, "aria-disabled": isSaving || !review.value || Boolean(review.error) },
-        isSaving ? "Saving…" : "Save"),
+      h("button.button.primary", { onclick: save, "aria-disabled": !canSave() }, draft.isSaving ? "Saving…" : "Save"),
     ],
-  }));
+  });
+  review.load();
+  openDialog(view);
 }
 
-function revealed(forecast) {
-  const names = (forecast?.objects ?? []).flatMap((it) => it.becomes_plain.map((field) => `${it.object}.${field}`));
+/** A table that already fails does not stand in the way of other changes. */
+function failing({ forecast, broken }) {
+  const failed = (forecast?.objects ?? []).filter((it) => it.outcome === "failed");
+  const group = (tone, title, items) => items.length > 0 && notice(tone, title, [
+    h("p", some(items.map((it) => it.object))),
+    h("p", prose(`${items[0].object}: ${items[0].problem.message}`)),
+    h("p", sentence(items[0].problem.hint)),
+  ]);
+  const already = failed.filter((it) => !broken.includes(it.object));
+  return [
+    group("bad", `These changes cannot be saved: ${count(broken.length, "table")} would fail`, failed.filter((it) => !already.includes(it))),
+    group("warn", `${count(already.length, "table")} would go on failing`, already),
+  ];
+}
+
+function some(names) {
+  const rest = names.length - NAMES_SHOWN;
+  return `${names.slice(0, NAMES_SHOWN).join(", ")}${rest > 0 ? ` and ${number(rest)} more` : ""}`;
+}
+
+function revealed({ becomes_plain: names }) {
   return names.length > 0 && notice("warn", "These fields will be stored in plain text", `No longer hashed or left out: ${names.join(", ")}.`);
 }
 
 function diff(changes) {
   const line = (tag, sign, key, value, other = null) =>
-    value !== null && h(tag, h("span.sign", sign), h("span", key && `${key} = `, marked(value, other)));
+    value !== null && h(tag, h("span.sign", sign), h("span", `${key} = `, marked(value, other)));
   const lines = changes.map(({ table, key, before, after }, index) => [
-    key === null ? line("del", "−", null, `[${table}]`) : table !== changes[index - 1]?.table && h("div.context", `[${table}]`),
+    table !== changes[index - 1]?.table && h("div.context", `[${table}]`),
     line("del", "−", key, before, after),
     line("ins", "+", key, after, before),
   ]);
@@ -107,8 +123,7 @@ function objects({ added, removed, changed }) {
   const group = (tone, label, names, note) => names.length > 0 && h("div",
     h("dt", badge(tone, `${number(names.length)} ${label}`)),
     h("dd",
-      names.slice(0, NAMES_SHOWN).join(", "),
-      names.length > NAMES_SHOWN && ` and ${number(names.length - NAMES_SHOWN)} more`,
+      some(names),
       note && h("p.muted", note)));
   return h("section", h("h3", "Objects"),
     added.length + removed.length + changed.length === 0

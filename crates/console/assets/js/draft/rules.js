@@ -29,6 +29,15 @@ export function includes(rules, name) {
   return last !== undefined && !excludes(last);
 }
 
+/** Whether the last word on `name` is `!name`, and not a mask. */
+export function excludesByName(rules, name) {
+  const last = rules.findLast((rule) => matches(rule, name));
+  return last !== undefined && excludes(last) && maskOf(last) === name.toLowerCase();
+}
+
+/** Alone in its list, an exclusion would bring in everything else. */
+export const excluding = (rules, name) => [...(rules.length ? rules : [name]), `!${name}`];
+
 /** Whether something that the org gains later could be included. */
 export const hasMask = (rules) => spelledOut(rules).some((rule) => !excludes(rule) && /[*?]/.test(rule));
 
@@ -43,11 +52,11 @@ function without(rules, name) {
  * The least edit that includes or excludes `name`. Undoing a tick gives back `saved` as written.
  * With `isForced`, a rule is added even if none seems needed, since a compound's rule may cover a field.
  */
-export function ticked(rules, name, isWanted, saved, isForced = false) {
+export function ticked(rules, name, isWanted, saved, { isForced = false, selects = includes } = {}) {
   const rest = without(rules, name);
   const isNamed = rest.length !== spelledOut(rules).length;
-  const isEnough = includes(rest, name) === isWanted && (isNamed || !isForced || !rest.length);
-  const result = isEnough ? rest : [...rest, isWanted ? name : `!${name}`];
-  const isUndo = !isSame(rules, saved) && isSame(rest, without(saved, name)) && includes(saved, name) === isWanted;
+  const isEnough = selects(rest, name) === isWanted && (isNamed || !isForced || !rest.length);
+  const result = isEnough ? rest : isWanted ? [...rest, name] : excluding(rest, name);
+  const isUndo = !isSame(rules, saved) && isSame(rest, without(saved, name)) && selects(saved, name) === isWanted;
   return isUndo ? saved : result;
 }

@@ -1,8 +1,8 @@
 // Calls to the service, with the key that signing in gave this browser.
 
 const KEY = "downpour-key";
+const PLACE = "downpour-place";
 const PATIENCE_FOR_A_POLL = 10_000;
-export const SIGN_IN = "/?sign-in";
 
 let isLeaving = false;
 
@@ -18,16 +18,24 @@ export class Refusal extends Error {
 /** Keeps the key that came with the page, and takes the token out of the address. */
 export function takeKey() {
   const meta = document.querySelector(`meta[name="${KEY}"]`);
+  // The link that a restart prints names no page, so it leads back to the one that was open.
+  const isNewKey = meta.content && meta.content !== localStorage.getItem(KEY);
+  const place = location.hash || (isNewKey && localStorage.getItem(PLACE)) || "";
   if (meta.content) localStorage.setItem(KEY, meta.content);
   meta.content = "";
-  history.replaceState(null, "", `/${location.hash}`);
+  history.replaceState(null, "", `/${place}`);
   if (!localStorage.getItem(KEY)) signIn();
   return !isLeaving;
 }
 
+export const rememberPlace = () => localStorage.setItem(PLACE, location.hash);
+
+/** The form, which says why it is there and leads back to this page. */
+export const signInAddress = () => `/?${localStorage.getItem(KEY) ? "signed-out" : "sign-in"}${location.hash}`;
+
 /** Only once, since someone with unsaved changes may choose to stay. */
 function signIn() {
-  if (!isLeaving) location.replace(SIGN_IN);
+  if (!isLeaving) location.replace(signInAddress());
   isLeaving = true;
 }
 

@@ -4,6 +4,8 @@
 const SVG = "http://www.w3.org/2000/svg";
 const described = new WeakMap();
 const mounts = new Map();
+/** The box whose keystroke is being handled. */
+let typedInto = null;
 
 /** `h("td.number", { title }, ...children)`. The properties may be left out. */
 export function h(selector, ...children) {
@@ -87,17 +89,18 @@ function patchProps(element, before, after) {
   }
 }
 
-/** What is being typed is never replaced by its tidied form. */
+/** What is being typed is never replaced by its tidied form. Any other change shows, focus or not. */
 function setValue(element, value) {
-  const isTyping = element === document.activeElement && element.matches("input, textarea");
-  if (!isTyping) element.value = value;
+  if (element !== typedInto) element.value = value;
 }
 
 function thenRedraw(handler) {
   return (event) => {
     if (event.currentTarget.getAttribute("aria-disabled") === "true") return;
     const result = handler(event);
+    typedInto = event.type === "input" ? event.target : null;
     redraw();
+    typedInto = null;
     if (result instanceof Promise) result.finally(redraw);
   };
 }

@@ -1,19 +1,18 @@
 // The org's objects as the draft would have them. Asking for them also checks the draft's values.
 
 import { draft } from "../draft/draft.js";
-import { includes, ticked } from "../draft/rules.js";
+import { excluding, excludesByName, includes, ticked } from "../draft/rules.js";
 import { post, send } from "../lib/api.js";
 import { Resource } from "../lib/resource.js";
-import { overview } from "../service.js";
+import { overview, recoveries } from "../service.js";
 import { loaded, problem, retry } from "../ui/parts.js";
-import { toast } from "../ui/toast.js";
 
 let refreshes = 0;
 
 export const catalog = new Resource(() => post("draft/objects", draft.patch()));
 
 /** What a listing depends on. The org's Id makes it load once the service has logged in. */
-export const listingInput = (patch = draft.patch()) => [patch, refreshes, overview.value?.org_id];
+export const listingInput = (patch = draft.patch()) => [patch, refreshes, recoveries, overview.value?.org_id];
 
 /** Shows `view` once the config is known, and keeps the catalog in step with the draft. */
 export function withDraft(view) {
@@ -35,17 +34,17 @@ export async function refreshCatalog() {
   refreshes += 1;
 }
 
-/** Known at once, so that a tick does not wait for the service. */
-export const isSelected = (name) => Boolean(draft.own(name)) || includes(draft.wanted.rules, name);
+/** An `[objects.NAME]` table selects its object too, unless a rule excludes it by name. */
+const selects = (rules, name) => includes(rules, name) || (Boolean(draft.own(name)) && !excludesByName(rules, name));
 
+/** Known at once, so that a tick does not wait for the service. */
+export const isSelected = (name) => selects(draft.wanted.rules, name);
+
+/** A tick changes only the rules, so an object keeps its options while it is left out. */
 export function select(name, isWanted) {
-  if (isWanted) {
-    draft.restoreTable(name);
-  } else if (draft.own(name)) {
-    draft.removeTable(name);
-    toast(`\`[objects.${name}]\` would select ${name}, so it is removed with its options. Tick again to bring them back.`, "info");
-  }
-  const { rules } = draft.wanted;
-  const needsRule = isSelected(name) !== isWanted || (isWanted && includes(draft.saved.rules, name));
-  if (needsRule) draft.wanted.rules = ticked(rules, name, isWanted, draft.saved.rules);
+  const { rules, objects } = draft.wanted;
+  const leftOut = Object.keys(objects).filter((it) => it.toLowerCase() !== name.toLowerCase() && !isSelected(it));
+  const next = ticked(rules, name, isWanted, draft.saved.rules, { selects });
+  // An exclusion that has come to stand first is dropped, and a table may still need its own.
+  draft.wanted.rules = leftOut.filter((it) => selects(next, it)).reduce(excluding, next);
 }

@@ -9,7 +9,10 @@ export function defaultsPage(signal) {
   const form = optionsForm(null);
   draft.watch(signal);
   const view = () => [
-    heading("Defaults", { text: "Options for every object, kept under `[defaults]`. An object's own option wins." }),
+    heading("Defaults", {
+      text: "Options for every object, kept under `[defaults]`. An object's own option wins, " +
+        "but a field that is hashed or excluded here stays so until the object names it.",
+    }),
     withDraft(form),
   ];
   return { title: "Defaults", section: "defaults", view };

@@ -7,7 +7,7 @@ import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { Resource } from "../lib/resource.js";
 import { List } from "../ui/list.js";
-import { loaded, sentence } from "../ui/parts.js";
+import { loaded, prose, sentence } from "../ui/parts.js";
 import { listingInput, staleness } from "./catalog.js";
 import { ruleEditor } from "./rule-editor.js";
 
@@ -51,7 +51,7 @@ export function fieldsSection(name) {
   function tick(entries, isWanted) {
     let rules = orAll(rulesIn(draft.wanted));
     for (const entry of entries.filter((it) => isFree(it) && isCopied(it) !== isWanted)) {
-      rules = ticked(rules, entry.field, isWanted, orAll(rulesIn(draft.saved)), true);
+      rules = ticked(rules, entry.field, isWanted, orAll(rulesIn(draft.saved)), { isForced: true });
       if (isWanted) rules = lifting(rules, entry.field);
       pending.set(entry.field, isWanted);
     }
@@ -127,11 +127,14 @@ export function fieldsSection(name) {
     if (!listing.isLoading && !listing.error) pending.clear();
     const rules = rulesIn(draft.wanted);
     const isInherited = rules.length > 0 && draft.own(name)?.fields === undefined;
+    const held = asList(draft.wanted.defaults.fields).filter(excludes);
     return [
       staleness(listing),
       h("div.split",
         editor({ rules: orAll(rules), listing: withStar(listing.value), change },
           isInherited && h("p.rules-note", "These come from the defaults. An edit gives this object its own."),
+          held.length > 0 && h("p.rules-note",
+            prose(`From the defaults, \`${held.join("`, `")}\` holds whatever the masks here say. Tick a field to bring it back.`)),
           followChoice(rules)),
         h("section.card", { "aria-label": "Fields", "aria-busy": listing.isLoading },
           loaded(listing, "Asking the org for the fields…", browser))),

@@ -1,6 +1,7 @@
 // One of the org's objects: its fields, its options and a preview.
 
 import { draft } from "../draft/draft.js";
+import { excludesByName } from "../draft/rules.js";
 import { h } from "../lib/dom.js";
 import { overview } from "../service.js";
 import { empty, heading, notice, sentence, tabs } from "../ui/parts.js";
@@ -25,7 +26,9 @@ export function objectPage(name, signal) {
       tabs(`#/objects/${name}`, [["fields", "Fields"], ["options", "Options", options], ["preview", "Preview"]], chosen),
       entry?.status === "unsupported" && notice("warn", "This object cannot be copied", sentence(entry.comment)),
       !isSelected(name) && chosen !== "preview" && notice("info", "This object is not selected",
-        `Changing a field or an option writes \`[objects.${name}]\`, which also selects it.`),
+        excludesByName(draft.wanted.rules, name)
+          ? "Its fields and options are kept, and apply once you tick it."
+          : `Changing a field or an option writes \`[objects.${name}]\`, which also selects it.`),
       h("div.page", { key: chosen }, panels[chosen]()),
     ];
   }

@@ -1,6 +1,7 @@
-// The control for each kind of option. Each takes `{ option, value, inherited, set, props }`, where
-// `inherited` is text and a value of `undefined` is not set.
+// The control for each kind of option. Each takes `{ option, value, inherited, set, props, memory }`,
+// where `inherited` is text, a value of `undefined` is not set, and `memory` lasts between redraws.
 
+import { isSame } from "../draft/draft.js";
 import { asList } from "../draft/rules.js";
 import { h } from "../lib/dom.js";
 import { tool } from "../ui/parts.js";
@@ -38,18 +39,24 @@ function choice({ option, value, inherited, set, props }) {
 }
 
 /** Rows of text boxes, with a blank one at the end to add to them. */
-function rows({ option, value, set, props }) {
+function rows({ option, value, set, props, memory }) {
   const keys = Object.keys(option.cells);
-  const entries = option.isMap
+  const ofValue = () => (option.isMap
     ? Object.entries(value ?? {})
-    : asList(value).map((entry) => keys.map((key) => asText(entry[key])));
+    : asList(value).map((entry) => keys.map((key) => asText(entry[key]))));
+  // The value has no place for a row that is half typed, so the boxes go by what was typed.
+  if (!isSame(memory.value, value)) memory.typed = null;
+  const entries = memory.typed ?? ofValue();
+  const names = option.isMap ? entries.map(([name]) => name.trim()) : [];
+  const repeated = names.find((name, at) => name && names.indexOf(name) < at);
 
-  function store(changed) {
-    const filled = changed.filter((cells) => cells.some(Boolean));
+  function store(typed) {
+    const filled = typed.map((cells) => cells.map((text) => text.trim())).filter((cells) => cells.some(Boolean));
     const parse = (key, text) => (key === "fields" && text.includes(",") ? parseNames(text) : text);
     const entry = (cells) => Object.fromEntries(keys.flatMap((key, at) => (cells[at] ? [[key, parse(key, cells[at])]] : [])));
-    if (!filled.length) set(undefined);
-    else set(option.isMap ? Object.fromEntries(filled) : filled.map(entry));
+    const changed = option.isMap ? Object.fromEntries(filled) : filled.map(entry);
+    Object.assign(memory, { typed, value: filled.length ? changed : undefined });
+    set(memory.value);
   }
 
   const row = (cells, index) => h("div.entry",
@@ -59,13 +66,14 @@ function rows({ option, value, set, props }) {
       placeholder: option.cells[key],
       spellcheck: "false",
       value: cells[at],
-      onchange: ({ target }) => store(entries.toSpliced(index, 1, cells.with(at, target.value.trim()))),
+      oninput: ({ target }) => store(entries.toSpliced(index, 1, cells.with(at, target.value))),
     })),
     tool("close", `${option.label}: remove row ${index + 1}`, () => store(entries.toSpliced(index, 1)), index === entries.length));
 
   return h("div.entries", { role: "group", "aria-describedby": props["aria-describedby"] },
     h("div.entry", { "aria-hidden": true }, keys.map((key) => h("span.unit", key))),
-    [...entries, keys.map(() => "")].map(row));
+    [...entries, keys.map(() => "")].map(row),
+    repeated && h("p.bad-text", { role: "alert" }, `${repeated} has two rows, and only the last counts.`));
 }
 
 export const CONTROLS = { text: input(String), number: input(parseNumber), names: input(parseNames), choice, rows };

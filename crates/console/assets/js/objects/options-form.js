@@ -19,6 +19,14 @@ const forBox = ({ message, hint }) => ({
   hint: hint?.replace(", in quotes,", ","),
 });
 
+/** An empty box shows the built-in value by itself. */
+function origin({ usual, holds }, value, fromDefaults) {
+  if (fromDefaults === undefined) return value !== undefined && `In place of the built-in value: ${usual}`;
+  const inherited = asText(fromDefaults) || usual;
+  if (holds) return [`From the defaults: ${inherited}. `, prose(holds)];
+  return `${value === undefined ? "From" : "In place of"} the defaults: ${inherited}`;
+}
+
 export function optionsForm(name) {
   const [common, ...rest] = GROUPS.map((group) => ({
     ...group,
@@ -26,6 +34,7 @@ export function optionsForm(name) {
   }));
   /** A mistake is shown where the typing is, since the top of the page may be out of sight. */
   let lastEdited = null;
+  const memories = {};
 
   function set(option, value) {
     const { key, part } = option;
@@ -42,25 +51,20 @@ export function optionsForm(name) {
     const value = valueOf(draft.own(name), option);
     const fromDefaults = name ? valueOf(draft.wanted.defaults, option) : undefined;
     const inherited = asText(fromDefaults) || usual;
-    // An empty box shows what it inherits by itself.
-    const origin = value === undefined
-      ? fromDefaults !== undefined && `From the defaults: ${inherited}`
-      : `In place of ${fromDefaults === undefined ? "the built-in value" : "the defaults"}: ${inherited}`;
     const isEdited = !isSame(value, valueOf(draft.own(name, draft.saved), option));
     const props = { id, "aria-describedby": `${id}-help ${id}-note`, "aria-invalid": Boolean(mistake) };
     const reset = () => {
       set(option, undefined);
-      // Not before the box is redrawn, since one with focus keeps its text.
-      queueMicrotask(() => document.getElementById(id).focus());
+      document.getElementById(id).focus();
     };
     return h("div.option", { class: isEdited && "edited" },
       h("div",
         h("label", { for: id }, label), h("span.key", path),
         h("p.muted", { id: `${id}-help` }, prose(help))),
       h("div",
-        CONTROLS[kind]({ option, value, inherited, props, set: (it) => set(option, it) }),
+        CONTROLS[kind]({ option, value, inherited, props, memory: (memories[path] ??= {}), set: (it) => set(option, it) }),
         h("div.origin",
-          h("span", { id: `${id}-note` }, origin),
+          h("span", { id: `${id}-note` }, origin(option, value, fromDefaults)),
           value !== undefined && h("button.link", { onclick: reset, "aria-label": `Reset ${path}` }, "Reset")),
         mistake && problem(forBox(mistake))));
   }

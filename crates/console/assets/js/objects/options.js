@@ -1,6 +1,7 @@
 // Every option of an object that the console may set, as docs/configuration.md has them.
 //
-// `usual` is what applies when nothing is set. `part` is a key inside an inline table.
+// `usual` is what applies when nothing is set. `part` is a key inside an inline table. `holds`
+// says what is left of the defaults' value, where an object's own does not simply replace it.
 
 const text = (key, label, usual, help, more) => ({ kind: "text", key, label, usual, help, ...more });
 const whole = (...given) => ({ ...text(...given), kind: "number" });
@@ -59,12 +60,15 @@ export const GROUPS = [
     title: "Columns and values",
     about: "Fields, hashing, types and added columns",
     options: [
-      names("fields", "Field rules", "all", "Rules with commas between, such as `*, !Description`."),
-      names("hash", "Hashed fields", "none", "Rules for fields to store as HMAC-SHA256. Needs `hash_key` in the config file."),
+      names("fields", "Field rules", "all", "Rules with commas between, such as `*, !Description`.",
+        { holds: "Their exclusions hold, except for a field that you name here." }),
+      names("hash", "Hashed fields", "none", "Rules for fields to store as HMAC-SHA256. Needs `hash_key` in the config file.",
+        { holds: "They stay hashed, except for a field that you name here after a `!`." }),
       flag("base64", "File bodies", false, "Download them into binary columns, at one API call each."),
       text("base64_max", "Largest file body", "7MB", "A larger one is stored as null and listed as an error row."),
       rows("trim", "Trim spaces", { fields: "*Name", side: "both" }, "The side is `left`, `right` or `both`. The first row that matches applies."),
-      rows("types", "Column types", { field: "Score__c", type: "decimal(9,2)" }, "`string`, `boolean`, `int`, `bigint`, `double`, `decimal(P,S)`, `date` or `timestamp`.", { isMap: true }),
+      rows("types", "Column types", { field: "Score__c", type: "decimal(9,2)" }, "`string`, `boolean`, `int`, `bigint`, `double`, `decimal(P,S)`, `date` or `timestamp`.",
+        { isMap: true, holds: "They apply to the fields that have no type here." }),
       rows("columns", "Added columns", { name: "Born", type: "int", sql: "year(Birthdate)" }, "Computed by a Spark SQL expression when a row is written."),
     ],
   },

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { NONE, count, number, span } from "../lib/format.js";
-import { secondsUntil } from "../service.js";
+import { isCutOff, secondsUntil } from "../service.js";
 import { badge, meter } from "../ui/parts.js";
 
 export const ACTIVITIES = {
@@ -26,11 +26,16 @@ export const OUTCOMES = {
 
 const PHASES = { loading: "Loading", syncing: "Syncing", resyncing: "Resyncing", verifying: "Verifying" };
 
-export const needsAttention = (table) => ["failed", "stopped"].includes(table.outcome);
+const isStuck = (table) => ["failed", "stopped"].includes(table.outcome);
 
-/** A tone and a label. A failing table stays so while it is tried again. */
+export const needsAttention = (table) => isStuck(table) || table.differing_rows > 0;
+
+/** A tone and a label. An ordinary pass does not hide what is wrong. */
 export function stateOf(table) {
-  if (table.phase === "syncing" && needsAttention(table)) return OUTCOMES[table.outcome];
+  const isOrdinary = table.phase === "idle" || table.phase === "syncing";
+  if (isCutOff() && table.outcome !== "skipped") return ["warn", "Cut off"];
+  if (isOrdinary && isStuck(table)) return OUTCOMES[table.outcome];
+  if (isOrdinary && table.differing_rows) return ["bad", "Differs"];
   if (table.phase !== "idle") return ["info", PHASES[table.phase]];
   if (table.outcome === "complete") return ["good", "Up to date"];
   return OUTCOMES[table.outcome] ?? ["", "Waiting"];
@@ -38,11 +43,14 @@ export function stateOf(table) {
 
 export const stateBadge = (table) => badge(...stateOf(table));
 
+export const differs = (rows) => `${count(rows, "row differs", "rows differ")} from the org`;
+
 export function nextPass(table) {
+  if (isCutOff()) return NONE;
   if (table.phase !== "idle") return "now";
   if (!table.next_at) return NONE;
   const seconds = secondsUntil(table.next_at);
-  return table.asked.length || seconds < 0.5 ? "due" : `in ${span(seconds)}`;
+  return seconds < 0.5 ? "due" : `in ${span(seconds)}`;
 }
 
 /** An ordinary pass ends too soon for a bar to be of use. */

@@ -29,6 +29,8 @@ export function openDialog(view) {
   element.querySelector("h2").focus();
 }
 
+export const isOpen = (view) => element.open && describe === view;
+
 export function closeDialog() {
   element.close();
 }

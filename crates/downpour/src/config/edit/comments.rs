@@ -1,6 +1,6 @@
 //! Keeps the comments of keys and items that an edit has removed.
 
-use toml_edit::{DocumentMut, RawString};
+use toml_edit::{DocumentMut, Item, RawString};
 use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
 
@@ -16,10 +16,7 @@ pub fn rescue(before: &str, document: &mut DocumentMut, path: &[&str]) {
         return;
     }
     let lines = lost.join("\n") + "\n";
-    let item = path.iter().try_fold(document.as_item_mut(), |item, name| {
-        item.as_table_like_mut()?.get_mut(name)
-    });
-    match item
+    match item_at(document, path)
         .and_then(|item| item.as_table_mut())
         .filter(|it| !it.is_dotted() && !it.is_implicit())
     {
@@ -32,6 +29,12 @@ pub fn rescue(before: &str, document: &mut DocumentMut, path: &[&str]) {
             document.set_trailing(end);
         }
     }
+}
+
+pub fn item_at<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Option<&'a mut Item> {
+    path.iter().try_fold(document.as_item_mut(), |item, name| {
+        item.as_table_like_mut()?.get_mut(name)
+    })
 }
 
 pub fn text(raw: Option<&RawString>) -> &str {

@@ -15,6 +15,8 @@ use crate::failure::{Failure, Result};
 
 pub struct Editor {
     document: DocumentMut,
+    /// Beyond that of every table so far.
+    next_position: isize,
     has_byte_order_mark: bool,
     has_windows_line_ends: bool,
 }
@@ -26,6 +28,7 @@ impl Editor {
         let unreadable = |_| Failure::usage("the config is not valid TOML", "correct the file");
         Ok(Self {
             document: plain.parse().map_err(unreadable)?,
+            next_position: plain.len() as isize,
             has_byte_order_mark: text.starts_with('\u{feff}'),
             has_windows_line_ends: text.contains("\r\n"),
         })
@@ -66,23 +69,37 @@ impl Editor {
         comments::rescue(&before, &mut self.document, path);
     }
 
-    /// Makes it if it is missing.
+    /// Makes it if it is missing. A new one goes below everything, since the comments at the end of
+    /// a table would otherwise come to stand in it.
     fn table(&mut self, path: &[&str]) -> &mut dyn TableLike {
-        let mut item = self.document.as_item_mut();
+        let last_lines = comments::text(Some(self.document.trailing())).trim_end();
+        let above = match last_lines {
+            "" => "\n".into(),
+            lines => format!("{lines}\n\n"),
+        };
+        let (mut item, mut is_appended) = (self.document.as_item_mut(), false);
         for (depth, name) in path.iter().enumerate() {
-            let mut fresh = Table::new();
-            fresh.set_implicit(depth + 1 < path.len());
-            let fresh = match item.is_inline_table() {
-                true => InlineTable::new().into(),
-                false => Item::Table(fresh),
-            };
+            let is_inline = item.is_inline_table();
             let parent = item.as_table_like_mut().expect("the config was accepted");
-            if !parent.contains_key(name) {
-                parent.insert(name, fresh);
+            if !parent.contains_key(name) && is_inline {
+                parent.insert(name, InlineTable::new().into());
+            } else if !parent.contains_key(name) {
+                let mut fresh = Table::new();
+                fresh.set_implicit(depth + 1 < path.len());
+                fresh.set_position(Some(self.next_position));
+                fresh.decor_mut().set_prefix(&above);
+                parent.insert(name, Item::Table(fresh));
+                is_appended = true;
             }
             item = parent.get_mut(name).expect("just made");
         }
-        item.as_table_like_mut().expect("the config was accepted")
+        if is_appended {
+            self.next_position += 1;
+            self.document.set_trailing("");
+        }
+        let item = comments::item_at(&mut self.document, path);
+        item.and_then(Item::as_table_like_mut)
+            .expect("the config was accepted")
     }
 }
 

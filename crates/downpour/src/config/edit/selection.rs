@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use toml_edit::{Item, Value};
 
-use super::{Editor, comments};
+use super::Editor;
 use crate::config::keys;
 use crate::config::values::is_name;
 use crate::failure::{Failure, Result};
@@ -22,7 +22,7 @@ pub struct Selection {
     pub objects: BTreeMap<String, Options>,
 }
 
-/// What is left out stays as it is. A null removes a key, or an object's whole table.
+/// What is left out stays as it is. A null removes a key.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Patch {
@@ -30,14 +30,14 @@ pub struct Patch {
     pub revision: Option<String>,
     rules: Option<Vec<String>>,
     defaults: Options,
-    objects: BTreeMap<String, Option<Options>>,
+    objects: BTreeMap<String, Options>,
 }
 
-/// Values are TOML, and `None` where the key is absent. With no key, a whole table comes or goes.
+/// Values are TOML, and `None` where the key is absent.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Change {
     table: String,
-    key: Option<String>,
+    key: String,
     before: Option<String>,
     after: Option<String>,
 }
@@ -84,18 +84,9 @@ impl Editor {
                 .objects
                 .iter()
                 .find(|(name, _)| name.eq_ignore_ascii_case(typed));
-            match (own, wanted) {
-                (Some((name, old)), Some(new)) => {
-                    changes.extend(self.change_options(&["objects", name], old, new)?)
-                }
-                (None, Some(new)) => changes.extend(self.change_options(
-                    &["objects", typed],
-                    &Options::new(),
-                    new,
-                )?),
-                (Some((name, old)), None) => changes.push(self.remove_object(name, old)?),
-                (None, None) => {}
-            }
+            let none = Options::new();
+            let (name, old) = own.unwrap_or((typed, &none));
+            changes.extend(self.change_options(&["objects", name], old, wanted)?);
         }
         Ok(changes)
     }
@@ -141,28 +132,10 @@ impl Editor {
         self.set(path, key, new);
         Ok(Some(Change {
             table: path.join("."),
-            key: Some(key.into()),
+            key: key.into(),
             before,
             after,
         }))
-    }
-
-    fn remove_object(&mut self, name: &str, old: &Options) -> Result<Change> {
-        let before = self.document.to_string();
-        let own = self.table(&["objects"]).remove(name);
-        if own.is_some_and(|own| own.get(SECRET_KEY).is_some()) {
-            let cause = format!(
-                "[objects.{name}] says where a secret comes from, which the console cannot change"
-            );
-            return Err(Failure::usage(cause, "remove the table in the config file"));
-        }
-        comments::rescue(&before, &mut self.document, &["objects", name]);
-        Ok(Change {
-            table: format!("objects.{name}"),
-            key: None,
-            before: Some(toml(&old.clone().into())?.to_string()),
-            after: None,
-        })
     }
 }
 

@@ -76,6 +76,15 @@ fn a_patch_that_changes_nothing_leaves_every_byte() {
 }
 
 #[test]
+fn a_new_table_takes_no_comment_from_the_end_of_another() {
+    let config = "[objects.Case]\n# history = true\n\n[defaults]\n# hash = ['Email']\n";
+    let own = json!({ "api": "bulk" });
+    let patch = json!({ "objects": { "Task": own, "User": own } });
+    let added = "\n[objects.Task]\napi = \"bulk\"\n\n[objects.User]\napi = \"bulk\"\n";
+    assert_eq!(edited(config, patch).unwrap(), format!("{config}{added}"));
+}
+
+#[test]
 fn every_way_to_spell_a_table_can_be_edited() {
     for config in [
         "objects = { Task = { api = 'rest' } } # note",
@@ -88,11 +97,6 @@ fn every_way_to_spell_a_table_can_be_edited() {
         let text = edited(config, json!({ "objects": { "Task": own, "Case": own } })).unwrap();
         let objects = json!(Editor::new(&text).unwrap().selection().objects);
         assert_eq!(objects, json!({ "Task": own, "Case": own }), "{text}");
-        let text = edited(&text, json!({ "objects": { "Task": null, "Case": null } })).unwrap();
-        assert_eq!(
-            Editor::new(&text).unwrap().selection(),
-            Selection::default()
-        );
         assert!(text.contains("# note"), "{text}");
     }
 }
@@ -116,7 +120,6 @@ fn secrets_are_neither_shown_nor_changed() {
     for patch in [
         json!({ "defaults": { "hash_key": { "command": ["id"] } } }),
         json!({ "objects": { "Contact": { "hash_key": null } } }),
-        json!({ "objects": { "Contact": null } }),
     ] {
         assert!(
             edited(CONFIG, patch)

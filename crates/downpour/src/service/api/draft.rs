@@ -7,7 +7,7 @@ use axum::Json;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::StatusCode;
 use downpour_console::Refusal;
-use downpour_engine::{Engine, Forecast, Selected};
+use downpour_engine::Engine;
 use serde::Serialize;
 
 use super::{Answer, Api, Denial, Shared};
@@ -19,9 +19,9 @@ use crate::replace::Replacement;
 pub struct Draft {
     pub config: Config,
     text: String,
-    changes: Vec<Change>,
+    pub changes: Vec<Change>,
     /// The file that it is made from.
-    saved: Config,
+    pub saved: Config,
     revision: String,
     /// The revision that its author saw.
     seen: Option<String>,
@@ -35,53 +35,9 @@ pub struct Current {
     selection: Selection,
 }
 
-#[derive(Serialize)]
-pub struct Review {
-    changes: Vec<Change>,
-    /// Objects that are newly selected, no longer selected, and selected with other options.
-    added: Vec<String>,
-    removed: Vec<String>,
-    changed: Vec<String>,
-    /// Of the next pass over the added and the changed.
-    forecast: Option<Forecast>,
-}
-
 pub async fn current(State(api): Shared) -> Answer<Json<Current>> {
     let (text, _) = api.read_config()?;
     Ok(Json(api.current(&text)?))
-}
-
-pub async fn review(State(api): Shared, draft: Draft) -> Answer<Json<Review>> {
-    api.ensure_unchanged(&draft)?;
-    let engine = draft.vetted(&api).await?;
-    let catalog = api.catalogs.objects(&engine).await?;
-    let (old, new) = (&draft.saved.settings, &draft.config.settings);
-    let (mut added, mut removed, mut changed) = (Vec::new(), Vec::new(), Vec::new());
-    for (was, is) in old
-        .list_objects(&catalog)
-        .entries
-        .into_iter()
-        .zip(new.list_objects(&catalog).entries)
-    {
-        match [was.status, is.status].map(|status| status == Selected::Included) {
-            [false, true] => added.push(is.object),
-            [true, false] => removed.push(is.object),
-            [true, true] if old.differ_for(new, &is.object) => changed.push(is.object),
-            _ => {}
-        }
-    }
-    let affected = [&added[..], &changed[..]].concat();
-    let forecast = match affected.is_empty() {
-        true => None,
-        false => Some(engine.plan(&affected).await?),
-    };
-    Ok(Json(Review {
-        changes: draft.changes,
-        added,
-        removed,
-        changed,
-        forecast,
-    }))
 }
 
 pub async fn save(State(api): Shared, draft: Draft) -> Answer<Json<Current>> {
@@ -140,7 +96,7 @@ impl Draft {
         ))
     }
 
-    async fn vetted(&self, api: &Api) -> Answer<Engine> {
+    pub async fn vetted(&self, api: &Api) -> Answer<Engine> {
         api.errands.admit()?;
         let engine = self.engine(api).await?;
         engine.vet().await?;
@@ -167,7 +123,7 @@ impl Api {
         })
     }
 
-    fn ensure_unchanged(&self, draft: &Draft) -> Answer<()> {
+    pub(super) fn ensure_unchanged(&self, draft: &Draft) -> Answer<()> {
         let now = self.revision(&Config::text(&self.service.config)?);
         if now == draft.revision && draft.seen.as_ref() == Some(&now) {
             return Ok(());

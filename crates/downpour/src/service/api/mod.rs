@@ -4,6 +4,7 @@ mod browse;
 mod catalog;
 mod draft;
 mod grid;
+mod review;
 mod tables;
 
 use std::hash::RandomState;
@@ -19,7 +20,7 @@ use downpour_engine::Engine;
 use tokio::sync::Mutex;
 
 use self::catalog::Catalogs;
-use super::{Service, metrics};
+use super::{Service, Store, metrics};
 use crate::failure::{Exit, Failure};
 
 struct Api {
@@ -53,6 +54,7 @@ pub fn routes(service: Arc<Service>) -> Router {
         .route("/metrics", get(scrape))
         .route("/api/overview", get(tables::overview))
         .route("/api/activity", get(tables::activity))
+        .route("/api/deselected", get(tables::deselected))
         .route("/api/objects/{name}", get(tables::history))
         .route("/api/objects/{name}/stored", get(tables::stored))
         .route("/api/objects/{name}/{ask}", post(tables::ask))
@@ -62,7 +64,7 @@ pub fn routes(service: Arc<Service>) -> Router {
         .route("/api/draft/objects/{name}/fields", post(browse::fields))
         .route("/api/draft/objects/{name}/preview", post(browse::preview))
         .route("/api/draft/list", post(browse::list))
-        .route("/api/draft/review", post(draft::review))
+        .route("/api/draft/review", post(review::review))
         .route("/api/draft/save", post(draft::save))
         .with_state(Arc::new(api))
 }
@@ -81,18 +83,28 @@ async fn scrape(State(api): Shared) -> impl IntoResponse {
 }
 
 impl Api {
+    /// In an outage it refuses at once, where a call would spend a minute on retries.
     fn engine(&self) -> Answer<Engine> {
         let condition = self.service.condition().clone();
-        condition.engine.ok_or_else(|| {
-            let status = StatusCode::SERVICE_UNAVAILABLE;
-            Denial(match condition.connection_problem {
-                Some(problem) => Refusal::new(status, problem.message, problem.hint),
-                None => Refusal::new(
-                    status,
-                    "the service is still logging in",
-                    "try again in a moment",
-                ),
-            })
+        let is_connected = condition.connection_problem.is_none();
+        let engine = condition.engine.filter(|_| is_connected);
+        engine.ok_or_else(|| self.unavailable())
+    }
+
+    fn store(&self) -> Answer<Store> {
+        let store = self.service.condition().store.clone();
+        store.ok_or_else(|| self.unavailable())
+    }
+
+    fn unavailable(&self) -> Denial {
+        let status = StatusCode::SERVICE_UNAVAILABLE;
+        Denial(match self.service.condition().connection_problem.clone() {
+            Some(problem) => Refusal::new(status, problem.message, problem.hint),
+            None => Refusal::new(
+                status,
+                "the service is still logging in",
+                "try again in a moment",
+            ),
         })
     }
 }

@@ -22,6 +22,7 @@ pub struct Whole {
     destination: Option<String>,
     connection_problem: Option<Problem>,
     config_problem: Option<Problem>,
+    config_delay: Option<Problem>,
     #[serde(flatten)]
     overview: Overview,
 }
@@ -39,12 +40,13 @@ pub struct Stored {
 }
 
 pub async fn overview(State(api): Shared) -> Json<Whole> {
-    let condition = api.service.condition().clone();
+    let condition = api.service.look();
     Json(Whole {
         version: env!("CARGO_PKG_VERSION"),
-        destination: condition.destination,
+        destination: condition.store.map(|store| store.location),
         connection_problem: condition.connection_problem,
         config_problem: condition.config_problem,
+        config_delay: condition.config_delay,
         overview: api.service.scheduler.overview(),
     })
 }
@@ -62,10 +64,17 @@ pub async fn history(State(api): Shared, Path(name): Path<String>) -> Answer<Jso
     Ok(Json(history.ok_or_else(not_selected)?))
 }
 
-/// Reads the destination, unlike the others.
+/// Reads the destination.
+pub async fn deselected(State(api): Shared) -> Answer<Json<Vec<TableStatus>>> {
+    let store = api.store()?;
+    let tables = downpour_engine::deselected(&store.destination, &store.settings).await?;
+    Ok(Json(tables))
+}
+
+/// Reads the destination.
 pub async fn stored(State(api): Shared, Path(name): Path<String>) -> Answer<Json<Stored>> {
-    let (object, engine) = (api.selected(&name)?, api.engine()?);
-    let (destination, settings) = (engine.destination(), engine.settings());
+    let (object, store) = (api.selected(&name)?, api.store()?);
+    let (destination, settings) = (&store.destination, &*store.settings);
     let status = status_of_object(destination, settings, &object)
         .await?
         .ok_or_else(not_selected)?;
@@ -99,8 +108,9 @@ impl Api {
     fn selected(&self, typed: &str) -> Answer<String> {
         match self.service.scheduler.find(typed) {
             Some(object) => Ok(object),
-            // Before the first login, no object is known.
-            None => Err(self.engine().err().unwrap_or(not_selected().into())),
+            // With no login, not every object is known.
+            None if self.service.condition().engine.is_none() => Err(self.unavailable()),
+            None => Err(not_selected().into()),
         }
     }
 }

@@ -239,6 +239,28 @@ fn a_refused_login_is_renewed_from_its_source_but_a_password_is_not_tried_on_and
 }
 
 #[test]
+fn an_edit_made_while_the_login_is_refused_is_not_blamed_and_is_taken_up_later() {
+    let world = World::new();
+    world.configure("[defaults]\nschedule = '1s'");
+    let service = Service::start(&world, "run");
+    service.wait_for_rows("Account", 0);
+    let refusal = Fault::error(400, "invalid_grant", "inactive user");
+    let on = On::endpoint(Endpoint::Token).always();
+    world.org.inject(refusal, on);
+    world.org.expire_tokens();
+    service.wait_for(|overview| overview["connection_problem"].is_object());
+
+    world.edit_config("'1s'", "'2s'");
+    let overview = service.wait_for(|overview| overview["config_delay"].is_object());
+    assert!(overview["config_problem"].is_null());
+
+    world.org.clear_faults();
+    service.wait_for(|overview| {
+        overview["tables"][0]["interval_seconds"] == 2 && overview["config_delay"].is_null()
+    });
+}
+
+#[test]
 fn the_demo_serves_a_living_org_and_runs_again_after_an_edit() {
     let desk = Desk::new();
     let service = Service::start(&desk, "demo --serve");

@@ -41,7 +41,13 @@ fn a_service_under_faults_ends_exact_with_level_memory() {
                 world.org.clear_faults();
                 world.org.inject_passing_faults(0.02);
             }
-            2 => drop(world.org.inject(Fault::unavailable(), On::any().always())),
+            2 => {
+                world.org.inject(Fault::unavailable(), On::any().always());
+                // In the short run, no schedule falls within the outage.
+                service
+                    .ask(&format!("POST /api/objects/{name}/sync"))
+                    .is(202);
+            }
             5 => world.org.expire_tokens(),
             6 => world.org.add_filled_field(
                 name,

@@ -1,0 +1,45 @@
+//! A table's latest comparison with the org, for as long as it says something about the table.
+
+use chrono::{DateTime, Utc};
+use downpour_engine::{Activity, Batch, Outcome, Verdict};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Verification {
+    pub at: DateTime<Utc>,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+#[derive(Default)]
+pub(crate) struct Verdicts {
+    pub latest: Option<Verification>,
+    /// By the latest comparison that came to a result, which one that breaks off does not undo.
+    pub differing_rows: u64,
+}
+
+impl Verdicts {
+    pub fn add(&mut self, verdict: Verdict, at: DateTime<Utc>) {
+        self.differing_rows = match (verdict.outcome, verdict.findings.faults()) {
+            (Outcome::Complete, _) => 0,
+            (_, 0) => self.differing_rows,
+            (_, faults) => faults,
+        };
+        self.latest = Some(Verification { at, verdict });
+    }
+
+    /// Drops the verdict on rows that a reload has replaced. Says whether comparisons have since
+    /// written enough rows to have mended the table, which only another verification can tell.
+    pub fn weigh(&mut self, batches: &[Batch]) -> bool {
+        let Some(at) = self.latest.as_ref().map(|latest| latest.at) else {
+            return false;
+        };
+        let since = || batches.iter().filter(|batch| batch.saved_at > at);
+        if since().any(|batch| matches!(batch.activity, Activity::Load | Activity::Swap)) {
+            *self = Self::default();
+        }
+        let mending = since().filter(|batch| batch.activity == Activity::Compare);
+        let mended: u64 = mending.map(|batch| batch.counts.rows()).sum();
+        (1..=mended).contains(&self.differing_rows)
+    }
+}
