@@ -78,7 +78,11 @@ impl Reader<'_> {
                 }
                 self.leave_bulk(&error).await?;
             }
-            (_, Some(Interrupted)) if is_job => self.shrink_pages(error)?,
+            (_, Some(Interrupted)) if is_job => match self.shrink_pages(error) {
+                // A large job is worth more than a way round, and the next pass goes on with it.
+                Err(cut) if !self.is_large() => self.replace_job(cut, is_job).await?,
+                outcome => outcome?,
+            },
             (Error::Endless(_), _) | (_, Some(UnknownField)) if is_job => {
                 // The failed job must not be picked up again once the cause is mended.
                 self.slice().restart();
@@ -170,9 +174,15 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// REST would take more calls for the slice than a job does.
+    fn is_large(&self) -> bool {
+        let volume = self.read.slices[0].volume;
+        volume == Some(Volume::Huge) || volume.and_then(Volume::estimate) > Some(MOST_ROWS_BY_REST)
+    }
+
     /// `is_job` is false where the org would not even create it.
     async fn replace_job(&mut self, error: Error, is_job: bool) -> Result<()> {
-        use ErrorKind::{BulkRefused, JobFailed, NotFound, Stuck};
+        use ErrorKind::{BulkRefused, Interrupted, JobFailed, NotFound, Stuck};
         let (learned, kind) = (&self.fetcher.source.learned, error.org_kind());
         self.restart().await;
         self.mark().await?;
@@ -181,9 +191,8 @@ impl Reader<'_> {
         if is_about_query && self.diagnose_once().await? {
             return Ok(());
         }
-        let volume = self.slice().volume;
-        let rows = volume.and_then(Volume::estimate);
-        let is_large = volume == Some(Volume::Huge) || rows > Some(MOST_ROWS_BY_REST);
+        let rows = self.slice().volume.and_then(Volume::estimate);
+        let is_large = self.is_large();
         // Halves are seldom equal, and the larger one is still worth a try.
         let job_rows = rows.map(|rows| rows / 4 * 3);
         let jobs = self
@@ -203,7 +212,8 @@ impl Reader<'_> {
             return Ok(());
         }
         self.setbacks.failed_jobs += 1;
-        let is_final = !is_job || kind == Some(BulkRefused) || (kind == Some(Stuck) && !is_large);
+        let is_stuck = matches!(kind, Some(Stuck | Interrupted));
+        let is_final = !is_job || kind == Some(BulkRefused) || (is_stuck && !is_large);
         if is_final || self.setbacks.failed_jobs >= 2 {
             self.leave_bulk(&error).await?;
             self.setbacks.has_bulk_failed = true;

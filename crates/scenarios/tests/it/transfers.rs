@@ -74,19 +74,20 @@ async fn h31_h32_a_rest_page_that_breaks_or_stalls_is_fetched_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_page_that_never_comes_whole_fails_the_object_and_the_next_run_goes_on_from_it() {
-    let world = paged(Api::Bulk);
+async fn a_page_of_a_large_job_that_never_comes_whole_fails_and_the_next_run_goes_on_from_it() {
+    let (world, _) = things(24_200, Api::Bulk);
+    small_pages(&world, 200);
     world
         .org
-        .inject(Fault::ResetBody, On::bulk_results().skip(6).always());
+        .inject(Fault::ResetBody, On::bulk_results().skip(117).always());
     let report = world.try_sync_one().await;
-    assert_eq!((report.outcome, report.rows), (Outcome::Failed, 1_200));
+    assert_eq!((report.outcome, report.rows), (Outcome::Failed, 23_400));
     world.org.clear_faults();
     world.org.clear_log();
 
     world.sync_one().await;
 
-    assert_eq!(offsets(&world), [6, 7, 8, 9]);
+    assert_eq!(offsets(&world), [117, 118, 119, 120]);
     world.assert_exact(THING).await;
 }
 

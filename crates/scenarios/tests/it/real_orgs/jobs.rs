@@ -163,3 +163,15 @@ async fn h47_plan_reckons_with_the_polls_of_a_job() {
         "planned {planned}, spent {spent}"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_small_job_whose_pages_break_off_at_any_size_is_read_by_rest() {
+    for fault in [Fault::StallBody, Fault::ResetBody] {
+        let (world, _) = world_of(thing().result_pages_break_over(10, fault), 30, Api::Bulk);
+
+        let report = world.sync_one().await;
+
+        assert!(notices(&report).contains("read by REST"), "{report:#?}");
+        world.assert_exact(THING).await;
+    }
+}
