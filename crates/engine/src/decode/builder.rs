@@ -116,8 +116,8 @@ impl RowsBuilder {
                 value: field
                     .treatment
                     .conceal(value, self.projection.hash_key.as_ref()),
+                reason: field.treatment.explain(reason),
                 id,
-                reason,
             });
         }
     }

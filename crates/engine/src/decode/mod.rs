@@ -44,6 +44,13 @@ pub enum Misfit {
     /// Of an entry whose text the error table itself cannot hold.
     #[error("{0}; `value` is the text as a JSON string")]
     Quoted(Box<Misfit>),
+    #[error("{0}{suffix}", suffix = Self::HASHED)]
+    Hashed(Box<Misfit>),
+}
+
+impl Misfit {
+    /// Ends the reason of an entry that holds no plain value.
+    pub(crate) const HASHED: &str = "; `value` is the hash of the text";
 }
 
 /// A parsed value, and whether it equals its text.

@@ -92,6 +92,14 @@ impl Treatment {
             None => text,
         }
     }
+
+    /// The reason that goes with the text of [`conceal`](Self::conceal).
+    pub fn explain(&self, reason: Misfit) -> Misfit {
+        match self.hash {
+            Some(_) => Misfit::Hashed(Box::new(reason)),
+            None => reason,
+        }
+    }
 }
 
 impl Side {

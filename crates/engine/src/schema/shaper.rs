@@ -216,10 +216,10 @@ impl Shaper {
             if let Some(column) = stored.0.get(name).filter(|_| !was_added) {
                 let column = self.follow_parent(column, stored, from, field);
                 let (column, misfits) = self.carry_column(&column, from.field(name), field);
-                let key = self.hash_key.as_ref();
-                let misfits = misfits
-                    .into_iter()
-                    .map(|(row, text, why)| (row, field.treatment.conceal(text, key), why));
+                let (key, treatment) = (self.hash_key.as_ref(), &field.treatment);
+                let misfits = misfits.into_iter().map(|(row, text, why)| {
+                    (row, treatment.conceal(text, key), treatment.explain(why))
+                });
                 rejects.extend(stored.rejects(name, misfits));
                 values.set(name, column);
             }

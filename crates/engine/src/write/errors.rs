@@ -251,9 +251,16 @@ impl Sieve<'_> {
                         .iter()
                         .any(|name| name.eq_ignore_ascii_case(field))
                 };
-                all.map(|row| fields.value(row))
-                    .map(|field| shape.field(field).is_some() && !is_concealed(field))
-                    .collect()
+                // Hashes stay: a rival may just have written them, for rows that it is yet to commit.
+                let reasons = entries["reason"].as_string::<i32>();
+                let is_hash = |row| reasons.value(row).ends_with(Misfit::HASHED);
+                all.map(|row| {
+                    let name = fields.value(row);
+                    shape.field(name).is_some_and(|field| {
+                        !is_concealed(name) || (field.treatment.hash.is_some() && is_hash(row))
+                    })
+                })
+                .collect()
             }
             Self::Rows { rows, up_to } => {
                 let seen = entries[SYNCED_AT_COLUMN].as_primitive::<TimestampMicrosecondType>();

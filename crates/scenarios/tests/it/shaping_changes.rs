@@ -166,3 +166,22 @@ async fn a_derived_table_that_has_missed_a_setting_and_its_undoing_follows_the_t
         assert_verified(&world).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_first_load_keeps_the_hashed_error_entries_that_another_process_has_written() {
+    let (mut world, ids) = things(3, Api::Rest);
+    hash(&mut world, &["Price__c"]);
+    let too_large = Value::raw("1.0E30");
+    world.org.update(ids[0], [("Price__c", too_large)]);
+    let rival = world.process().await.unwrap();
+    rival.store.inject(Rule::at_commit(StoreFault::DieAfter));
+    let _ = rival.engine.sync(&[], false).await;
+    assert!(world.try_table(THING).await.is_none());
+    let entries = world.table("Thing__c_error").await.rows;
+    assert_eq!(entries.len(), 1);
+
+    world.wait(downpour_scenarios::hours(1)).await;
+    world.sync_one().await;
+
+    assert_eq!(world.table("Thing__c_error").await.rows, entries);
+}
