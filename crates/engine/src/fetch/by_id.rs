@@ -111,7 +111,7 @@ impl Fetcher {
     /// Those of `ids` that the org has, whether or not they match `where`.
     pub async fn existing_among(&self, ids: &[RecordId]) -> Result<Vec<RecordId>> {
         let mut lookup = self.look_up(&self.source.whole.id_only(), ids);
-        lookup.span.purpose = super::Purpose::Departures;
+        lookup.span = lookup.span.unfiltered();
         let found = lookup.all().await?;
         Ok(found.into_iter().flat_map(|rows| rows.ids).collect())
     }

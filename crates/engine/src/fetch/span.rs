@@ -66,6 +66,14 @@ impl Span {
         Self::new(Purpose::Compare, None, None)
     }
 
+    /// The same range, whether or not its rows match `where`.
+    pub fn unfiltered(self) -> Self {
+        Self {
+            purpose: Purpose::Departures,
+            ..self
+        }
+    }
+
     pub fn has_id(&self, id: RecordId) -> bool {
         Some(id) > self.after_id && self.through_id.is_none_or(|last| id <= last)
     }

@@ -4,7 +4,7 @@ use super::reread::Doubt;
 use super::steps::Steps;
 use crate::checkpoint::Guard;
 use crate::compare::{IDS_A_SEARCH, stored_ids};
-use crate::fetch::IDS_A_QUERY;
+use crate::fetch::{IDS_A_QUERY, Read};
 use crate::id_set::IdSet;
 use crate::plan::Sweep;
 use crate::watermark::{DAY, has_elapsed};
@@ -119,17 +119,21 @@ impl Steps<'_> {
     /// The forgotten ones only grow in number, so the daily comparison does not ask for them.
     async fn outside_filter(&self, absent: IdSet, sweep: &Sweep) -> Result<(IdSet, u64)> {
         let (source, mut outside, mut count) = (&self.fetcher.source, IdSet::default(), 0);
-        if source.scope.filter.is_some()
-            && source.looks_up_ids()
-            && (sweep.audits || !sweep.is_periodic)
-        {
-            let mut absent = absent.into_sorted()?;
-            while let Some(ids) = absent.next_chunk(IDS_A_QUERY)? {
-                let asking = self.fetcher.existing_among(&ids);
-                let existing = self.pass.engine.unless_cancelled(asking).await??;
-                count += existing.len() as u64;
-                outside.extend(existing)?;
-            }
+        let is_due = sweep.audits || !sweep.is_periodic;
+        if source.scope.filter.is_none() || absent.is_empty() || !is_due {
+            return Ok((outside, count));
+        }
+        if !source.looks_up_ids() {
+            let read = Read::new(sweep.read.span.clone().unfiltered(), None);
+            let mut existing = self.list_ids(read).await?.into_sorted()?;
+            return absent.filter(|id| existing.skip_to(id));
+        }
+        let mut absent = absent.into_sorted()?;
+        while let Some(ids) = absent.next_chunk(IDS_A_QUERY)? {
+            let asking = self.fetcher.existing_among(&ids);
+            let existing = self.pass.engine.unless_cancelled(asking).await??;
+            count += existing.len() as u64;
+            outside.extend(existing)?;
         }
         Ok((outside, count))
     }

@@ -310,16 +310,16 @@ impl Steps<'_> {
 
     /// A row that changed, and did not come as `matching` the filter, may have stopped matching it.
     async fn confirm_departures(&mut self, read: &Read, matching: IdSet) -> Result<()> {
+        let listed = self.list_ids(read.clone()).await?;
+        self.confirm_deletes(listed.without(matching)?.0).await
+    }
+
+    pub(super) async fn list_ids(&self, read: Read) -> Result<IdSet> {
         let id_only = self.fetcher.source.whole.id_only();
-        let mut listing = Reading::start(
-            self.fetcher,
-            &id_only,
-            read.clone(),
-            &self.pass.engine.cancel,
-        );
+        let mut listing = Reading::start(self.fetcher, &id_only, read, &self.pass.engine.cancel);
         let listed = listing.ids().await;
         self.fetcher.abandon(&listing.read).await;
-        self.confirm_deletes(listed?.0.without(matching)?.0).await
+        Ok(listed?.0)
     }
 
     async fn confirm_deletes(&mut self, hinted: IdSet) -> Result<()> {

@@ -99,7 +99,10 @@ pub(crate) fn evolve(
     evolution.rewrite |= lacks_added
         || saved.added != evolution.shape.added
         || (saved.deletes == Deletes::Mark && settings.deletes == Deletes::Remove);
-    evolution.reload |= saved.scope != evolution.shape.scope;
+    // `start` and `end` bound the cursor, so under another they take in other rows.
+    let is_bounded = saved.scope.start.is_some() || saved.scope.end.is_some();
+    evolution.reload |= saved.scope != evolution.shape.scope
+        || (is_bounded && saved.cursor != evolution.shape.cursor);
     Ok(evolution)
 }
 

@@ -371,3 +371,41 @@ async fn without_a_first_load_the_process_that_commits_first_fixes_the_start() {
     }
     assert_eq!(live_ids(&world).await, ids.into());
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_audit_tells_a_row_that_left_where_from_one_that_aged_out_with_no_lookup_by_id() {
+    let (mut world, _) = world_of(thing().not_retrieveable(), 0, Api::Rest);
+    world.settings.defaults.absent = downpour_engine::Absent::Keep;
+    filter(&mut world, "Price__c > 10");
+    let [stays, leaves, ages] = priced(&world, [20, 30, 40]);
+    for _ in 0..2 {
+        world.sync_one().await;
+        world.wait(hours(1)).await;
+    }
+    world.org.update_silently(leaves, [("Price__c", 1)]);
+    world.org.vanish(ages);
+
+    world.wait(days(7)).await;
+    world.sync_one().await;
+
+    assert_eq!(live_ids(&world).await, [stays, ages].into());
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_cursor_drops_the_rows_that_it_dates_before_start() {
+    let (mut world, _) = things(0, Api::Rest);
+    world.settings.defaults.scope.start = Some(at("2026-01-01"));
+    let old = world
+        .org
+        .insert_at(THING, at("2025-01-01"), [("Price__c", 1)]);
+    world.org.update_as_system(old, [("Price__c", 2)]);
+    let new = world.org.insert(THING, [("Price__c", 3)]);
+    world.sync_one().await;
+    assert_eq!(live_ids(&world).await, [old, new].into());
+
+    world.settings.defaults.reading.cursor = names(&["LastModifiedDate"]);
+    world.sync_one().await;
+
+    assert_eq!(live_ids(&world).await, [new].into());
+    assert_eq!(world.table(THING).await.rows.len(), 1);
+}
