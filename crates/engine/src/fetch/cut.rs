@@ -31,10 +31,9 @@ pub(crate) fn month_of(at: OrgTime) -> (OrgTime, OrgTime) {
 impl Fetcher {
     /// The read unchanged, unless it is yet to begin and the settings call for slices.
     pub async fn cut(self: &Arc<Self>, read: Read, cancel: &CancellationToken) -> Result<Read> {
-        if !read.is_untouched()
-            || read.expected() == Some(0)
-            || read.volume == Some(Volume::NeedsFilter)
-        {
+        // Each slice would go through all parents again.
+        let may_need_parents = self.source.parent_link.is_some() && read.expected().is_none();
+        if !read.is_untouched() || read.expected() == Some(0) || may_need_parents {
             return Ok(read);
         }
         match self.source.reading.split {

@@ -19,26 +19,31 @@ const NULL_ID: &[u8; 18] = b"000000000000000AAA";
 /// Adds to the source's restrictions, and says whether it found any. Fails as [`Error::Refused`] if
 /// even the plainest query is.
 pub(crate) async fn diagnose(client: &Client, source: &Source, now: OrgTime) -> Result<bool> {
+    diagnose_among(client, source, now, None).await
+}
+
+/// The same, with every query kept to the rows of one `parent`.
+pub(super) async fn diagnose_among(
+    client: &Client,
+    source: &Source,
+    now: OrgTime,
+    parent: Option<Condition>,
+) -> Result<bool> {
     let before = source.learned.get();
     let id_only = source.whole.id_only();
+    let trial_with = |projection: &Projection, condition: Option<Condition>| Query {
+        filter: parent.iter().cloned().chain(condition).collect(),
+        ..trial(source, projection)
+    };
+    let after = Condition::Compare(source.id().clone(), Op::Gt, Literal::Id(source.least_id));
     let paging = source.pages_by_id().then(|| Query {
         order_by: Some(source.id().clone()),
-        filter: vec![Condition::Compare(
-            source.id().clone(),
-            Op::Gt,
-            Literal::Id(source.least_id),
-        )],
-        ..trial(source, &id_only)
+        ..trial_with(&id_only, Some(after))
     });
-    let by_time = || {
-        Some(Query {
-            filter: vec![source.stamped_from(now)?],
-            ..trial(source, &id_only)
-        })
-    };
+    let by_time = || Some(trial_with(&id_only, Some(source.stamped_from(now)?)));
     let trials = [
-        Some(trial(source, &id_only)),
-        Some(trial(source, &source.whole)),
+        Some(trial_with(&id_only, None)),
+        Some(trial_with(&source.whole, None)),
         paging,
         by_time(),
     ];

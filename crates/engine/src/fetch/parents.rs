@@ -5,6 +5,7 @@ use downpour_salesforce::{
 };
 
 use super::chain::Chain;
+use super::diagnosis::diagnose_among;
 use super::read::Progress;
 use super::{ByParent, IDS_A_QUERY, Reader};
 use crate::{Error, Result};
@@ -40,6 +41,10 @@ pub(crate) fn parent_link(describe: &Describe) -> Option<(FieldName, ObjectName)
     ))
 }
 
+fn of(field: &FieldName, parent: RecordId) -> Condition {
+    Condition::Compare(field.clone(), Op::Eq, Literal::Id(parent))
+}
+
 impl Reader<'_> {
     pub(super) async fn read_by_parents(&mut self) -> Result<()> {
         let (fetcher, source) = (self.fetcher, &self.fetcher.source);
@@ -52,7 +57,7 @@ impl Reader<'_> {
             _ => None,
         };
         let mut listings = Chain::default();
-        loop {
+        'parents: loop {
             self.slice().progress = Some(Progress::Parents { after });
             self.mark().await?;
             let later =
@@ -67,8 +72,16 @@ impl Reader<'_> {
             let parents = listed.map_err(Error::for_good)?.ids;
             if !parents.is_empty() && !self.read_children_of_all(&field, &parents).await? {
                 for some in parents.chunks(QUERIES_A_CALL) {
-                    let children = self.read_children_of_each(&field, some).await;
-                    children.map_err(Error::for_good)?;
+                    match self.read_children_of_each(&field, some).await {
+                        Err(error) if error.is_about_query() => {
+                            let (client, parent) = (&fetcher.client, Some(of(&field, some[0])));
+                            match diagnose_among(client, source, fetcher.began, parent).await? {
+                                true => continue 'parents,
+                                false => return Err(error.for_good()),
+                            }
+                        }
+                        children => children.map_err(Error::for_good)?,
+                    }
                     let after = some.last().copied();
                     self.slice().progress = Some(Progress::Parents { after });
                     self.mark().await?;
@@ -111,8 +124,7 @@ impl Reader<'_> {
 
     async fn read_children_of_each(&mut self, field: &FieldName, ids: &[RecordId]) -> Result<()> {
         let (fetcher, selected) = (self.fetcher, self.selection());
-        let of = |id: &RecordId| Condition::Compare(field.clone(), Op::Eq, Literal::Id(*id));
-        let queries: Vec<Query> = ids.iter().map(|id| self.children(of(id))).collect();
+        let queries: Vec<Query> = ids.iter().map(|id| self.children(of(field, *id))).collect();
         for (query, first) in queries
             .iter()
             .zip(fetcher.client.query_each(&queries).await)

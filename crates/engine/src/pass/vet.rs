@@ -20,8 +20,14 @@ pub(super) struct Vetted {
     pub reload: Option<Reload>,
     /// Inherited names that match none of its fields.
     unmatched: Vec<Unmatched>,
-    /// Tries a `where` that the org has not yet accepted.
-    trial: Option<Query>,
+    trial: Option<Trial>,
+}
+
+/// Tries a `where` that the org has not yet accepted.
+struct Trial {
+    with_filter: Query,
+    /// If the org refuses this too, it is not the `where` that it objects to.
+    without: Query,
 }
 
 impl Pass {
@@ -195,10 +201,14 @@ impl Pass {
             is_asked: false,
             ..Reload::asked(false)
         };
+        let one_row = |span: Span| Query {
+            limit: Some(1),
+            ..span.query(&source, &source.whole.id_only())
+        };
         Ok(Vetted {
-            trial: is_filter_new.then(|| Query {
-                limit: Some(1),
-                ..Span::everything().query(&source, &source.whole.id_only())
+            trial: is_filter_new.then(|| Trial {
+                with_filter: one_row(Span::everything()),
+                without: one_row(Span::everything().unfiltered()),
             }),
             reload: reload.or(evolution.reload.then_some(automatic)),
             describe,
@@ -284,17 +294,19 @@ impl Pass {
 }
 
 async fn try_filters(client: &Client, vetted: &mut [Prepared<Vetted>]) {
-    let trial = |object: &Prepared<Vetted>| object.plan.as_ref().ok()?.trial.clone();
-    let trials: Vec<Query> = vetted.iter().filter_map(trial).collect();
-    let answers = client.query_each(&trials).await;
-    for (object, answer) in vetted
-        .iter_mut()
-        .filter(|object| trial(object).is_some())
-        .zip(answers)
-    {
-        if let Err(error) = answer
-            && error.kind().is_about_soql()
-        {
+    let trials = vetted.iter().enumerate();
+    let trials = trials.filter_map(|(at, it)| Some((at, it.plan.as_ref().ok()?.trial.as_ref()?)));
+    let queries = Vec::from_iter(trials.clone().map(|(_, it)| it.with_filter.clone()));
+    let answers = trials.zip(client.query_each(&queries).await);
+    let (refusals, queries): (Vec<_>, Vec<_>) = answers
+        .filter_map(|((at, trial), answer)| {
+            let error = answer.err().filter(|it| it.kind().is_about_soql())?;
+            Some(((at, error), trial.without.clone()))
+        })
+        .unzip();
+    for ((at, error), plainer) in refusals.into_iter().zip(client.query_each(&queries).await) {
+        if plainer.is_ok() {
+            let object = &mut vetted[at];
             let message = format!(
                 "the org does not accept the `where` of {}: {error}",
                 object.target.object

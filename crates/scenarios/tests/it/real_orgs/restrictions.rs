@@ -157,3 +157,54 @@ async fn h38_no_request_breaks_a_flag_of_the_describe() {
         world.assert_exact(THING).await;
     }
 }
+
+const LINK: &str = "ContentDocumentLink";
+
+fn documents_and_links() -> World {
+    const DOCUMENT: &str = "ContentDocumentId";
+    let link = named(LINK).field(Field::master_detail(DOCUMENT, "ContentDocument"));
+    let link = link.not_replicateable().needs_filter_on(&["Id", DOCUMENT]);
+    filled([(named("ContentDocument"), 3), (link, 10)])
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_where_is_not_blamed_for_an_object_that_wants_a_parent() {
+    for language in LANGUAGES {
+        let mut world = documents_and_links();
+        world.org.configure(|org| org.language = language);
+        let filter = downpour_salesforce::Filter::parse("Name != 'no such name'");
+        world.settings.defaults.scope.filter = Some(filter.unwrap());
+
+        cost_after(&world, Duration::ZERO).await;
+
+        world.assert_exact(LINK).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_that_is_read_by_parent_and_refuses_its_cursor_is_followed_by_the_next() {
+    let world = documents_and_links();
+    world.sync().await;
+    let refusing = |link: Object| link.with_field("SystemModstamp", Field::refusing_where);
+    world.org.alter(LINK, refusing);
+    rename_one(&world, LINK);
+
+    cost_after(&world, minutes(5)).await;
+
+    world.assert_exact(LINK).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_that_wants_a_parent_is_not_cut_into_months_though_its_count_times_out() {
+    let mut world = documents_and_links();
+    world.settings.defaults.reading.split = downpour_engine::Split::Month;
+    let counts = On::count().object(LINK).always();
+    world.org.inject(Fault::query_timeout(), counts);
+
+    let load = world.sync().await;
+    rename_one(&world, LINK);
+    cost_after(&world, minutes(5)).await;
+
+    assert!(of(&load, LINK).api_calls <= 20, "{load:#?}");
+    world.assert_exact(LINK).await;
+}
