@@ -8,6 +8,9 @@ use std::time::Instant;
 
 use downpour_scenarios::simulation::{Totals, seed_to_replay, simulate};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let has_passed = match (seed_to_replay(), seeds()) {
         (Some(seed), _) => replay(seed),

@@ -3,7 +3,7 @@
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use downpour_destination::{ColumnType, Format};
 use downpour_engine::{
-    AddedColumn, Api, FindChanges, Mode, ObjectSettings, Rules, Side, Split, Trim,
+    Absent, AddedColumn, Api, FindChanges, Mode, ObjectSettings, Rules, Side, Split, Trim,
 };
 use downpour_salesforce::{Filter, RecordId, Secret};
 use downpour_simulator::{Org, Value};
@@ -72,10 +72,13 @@ pub enum Knob {
     End,
     IncludeDeleted,
     ChunkStart,
+    Mode,
+    History,
+    Cursor,
 }
 
 /// With the chance, in percent, that an object with options begins with each.
-const KNOBS: [(u32, Knob); 14] = [
+const KNOBS: [(u32, Knob); 17] = [
     (25, Knob::Fields),
     (35, Knob::Hash),
     (20, Knob::Trim),
@@ -90,6 +93,9 @@ const KNOBS: [(u32, Knob); 14] = [
     (12, Knob::End),
     (15, Knob::IncludeDeleted),
     (10, Knob::ChunkStart),
+    (33, Knob::Mode),
+    (25, Knob::History),
+    (25, Knob::Cursor),
 ];
 
 impl Design {
@@ -107,21 +113,22 @@ impl Design {
         let settings = &mut design.settings;
         settings.api = pick(rng, &[Api::Auto, Api::Rest, Api::Bulk, Api::Bulk1]);
         settings.storage.format = weighted(rng, &[(3, Format::Delta), (1, Format::Avro)]);
-        let modes = [(6, Mode::Merge), (2, Mode::Append), (1, Mode::Replace)];
-        settings.mode = weighted(rng, &modes);
-        settings.history = chance(rng, 0.25);
+        let absent = [Absent::Auto, Absent::Guard, Absent::Delete, Absent::Keep];
+        settings.absent = pick(rng, &absent);
         let reading = &mut settings.reading;
-        if kind.cursor() == Some("SystemModstamp") && chance(rng, 0.25) {
-            reading.cursor.push("LastModifiedDate".into());
-            if kind != Kind::RefusedCursor && rng.bool() {
-                reading.cursor.push("SystemModstamp".into());
-            }
-        }
-        reading.changes = weighted(rng, &[(3, FindChanges::Query), (1, FindChanges::Updated)]);
+        let ways = [
+            (3, FindChanges::Auto),
+            (2, FindChanges::Query),
+            (1, FindChanges::Updated),
+        ];
+        reading.changes = weighted(rng, &ways);
         reading.chunk_size = pick(rng, &[None, Some(100), Some(250_000)]);
         reading.initial_page = pick(rng, &[None, None, Some(9), Some(300)]);
         reading.incremental_page = pick(rng, &[None, None, Some(6)]);
         reading.split = pick(rng, &[Split::Auto, Split::Auto, Split::None, Split::Id]);
+        // The later knobs depend on the last three.
+        let (later, first) = KNOBS.split_at(KNOBS.len() - 3);
+        design = design.with_some(first, kind, org, rng);
         if design.is_dated(kind) {
             let settings = &mut design.settings;
             let is_append = settings.mode == Mode::Append;
@@ -130,20 +137,22 @@ impl Design {
             }
             settings.scope.initial_load = settings.mode == Mode::Replace || chance(rng, 0.92);
         }
-        for (percent, knob) in KNOBS {
-            if rng.u32(..100) < percent {
-                design = design.turned(knob, kind, org, rng).unwrap_or(design);
-            }
-        }
-        design
+        design.with_some(later, kind, org, rng)
     }
 
-    /// Another design whose rows are tracked in the same place.
+    fn with_some(mut self, knobs: &[(u32, Knob)], kind: Kind, org: &Org, rng: &mut Rng) -> Self {
+        for &(percent, knob) in knobs {
+            if rng.u32(..100) < percent {
+                self = self.turned(knob, kind, org, rng).unwrap_or(self);
+            }
+        }
+        self
+    }
+
     pub fn changed(&self, kind: Kind, org: &Org, rng: &mut Rng) -> Option<(Knob, Self)> {
         let knob = weighted(rng, &KNOBS);
         let new = self.turned(knob, kind, org, rng)?;
-        (new.settings != self.settings && new.is_derived() == self.is_derived())
-            .then_some((knob, new))
+        (new.settings != self.settings).then_some((knob, new))
     }
 
     pub fn is_derived(&self) -> bool {
@@ -157,6 +166,11 @@ impl Design {
             1 => Some("LastModifiedDate"),
             _ => kind.cursor(),
         }
+    }
+
+    pub fn is_bounded_in_time(&self) -> bool {
+        let scope = &self.settings.scope;
+        scope.start.is_some() || scope.end.is_some() || !scope.initial_load
     }
 
     fn is_dated(&self, kind: Kind) -> bool {
@@ -253,9 +267,26 @@ impl Design {
                 let id = RecordId::parse(id.as_str()).expect("the org's Ids are well formed");
                 scope.chunk_start = next(rng, scope.chunk_start.is_some(), &[id]);
             }
-            Knob::Base64 | Knob::Start | Knob::End => return None,
+            Knob::Mode => {
+                let mut modes = vec![(3, Mode::Merge), (2, Mode::Append), (1, Mode::Replace)];
+                modes.retain(|(_, mode)| *mode != settings.mode);
+                settings.mode = weighted(rng, &modes);
+            }
+            Knob::History => settings.history ^= true,
+            Knob::Cursor if kind.cursor() == Some("SystemModstamp") => {
+                let cursors = [
+                    &["LastModifiedDate"][..],
+                    &["LastModifiedDate", "SystemModstamp"],
+                ];
+                let cursors = &cursors[..if kind == Kind::RefusedCursor { 1 } else { 2 }];
+                let cursor = next(rng, !settings.reading.cursor.is_empty(), cursors);
+                let names = cursor.into_iter().flatten().map(|name| name.to_string());
+                settings.reading.cursor = names.collect();
+            }
+            Knob::Base64 | Knob::Start | Knob::End | Knob::Cursor => return None,
         }
-        new.is_workable().then_some(new)
+        let needs_dates = new.is_bounded_in_time() || new.settings.reading.split == Split::Month;
+        (new.is_workable() && (new.is_dated(kind) || !needs_dates)).then_some(new)
     }
 
     fn is_workable(&self) -> bool {

@@ -1,11 +1,14 @@
 //! What gets in the way of one run.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use downpour_delta::testing::{Fault as StoreFault, FaultyStore, Rule};
-use downpour_simulator::{Counts, Fault, On};
+use downpour_simulator::{Counts, Fault, On, Request};
 use fastrand::Rng;
 
+use super::org::{Habit, People};
 use super::{pick, weighted};
 use crate::World;
 
@@ -20,6 +23,8 @@ pub enum Mishap {
     AllowanceSpent,
     BulkAllowanceSpent,
     MaxCalls,
+    /// The `Date` header is hours or weeks off.
+    WrongDate,
     PassingStoreFaults,
     DiskFull,
     LostCommitReply,
@@ -32,7 +37,7 @@ pub enum Mishap {
     Rival,
 }
 
-const MISHAPS: [(u32, Mishap); 17] = [
+const MISHAPS: [(u32, Mishap); 18] = [
     (5, Mishap::PassingHttpFaults),
     (3, Mishap::LostRows),
     (2, Mishap::QueryTimeouts),
@@ -42,6 +47,7 @@ const MISHAPS: [(u32, Mishap); 17] = [
     (2, Mishap::AllowanceSpent),
     (1, Mishap::BulkAllowanceSpent),
     (3, Mishap::MaxCalls),
+    (2, Mishap::WrongDate),
     (3, Mishap::PassingStoreFaults),
     (1, Mishap::DiskFull),
     (2, Mishap::LostCommitReply),
@@ -58,8 +64,22 @@ pub fn draw(rng: &mut Rng) -> Vec<Mishap> {
 }
 
 impl Mishap {
+    /// A pass may go on without some of the delete log.
+    pub fn may_hide_deletes(self) -> bool {
+        matches!(
+            self,
+            Self::DeleteLogOutage | Self::DeleteLogOverfull | Self::WrongDate
+        )
+    }
+
     /// Prepares the org and the first process's store. The last three are up to the run itself.
-    pub fn arm(self, world: &mut World, store: &FaultyStore, rng: &mut Rng) {
+    pub fn arm(
+        self,
+        world: &mut World,
+        people: &Arc<Mutex<People>>,
+        store: &FaultyStore,
+        rng: &mut Rng,
+    ) {
         use StoreFault::*;
         let org = &world.org;
         let fault = |fault, on| drop(org.inject(fault, on));
@@ -67,9 +87,11 @@ impl Mishap {
             Self::PassingHttpFaults => org.inject_passing_faults(pick(rng, &[0.1, 0.4])),
             Self::LostRows => {
                 let (keep, counts) = (rng.usize(..4), pick(rng, &[Counts::Honest, Counts::Lying]));
-                fault(Fault::LosePageRows { keep, counts }, On::page().chance(0.1));
+                let pages = On::page().when(can_be_missed(people, counts));
+                fault(Fault::LosePageRows { keep, counts }, pages.chance(0.1));
                 let counts = Counts::Honest;
-                fault(Fault::ShortResult { keep, counts }, On::read().chance(0.1));
+                let reads = On::read().when(can_be_missed(people, counts));
+                fault(Fault::ShortResult { keep, counts }, reads.chance(0.1));
                 fault(Fault::DeadLocator, On::next_page().chance(0.1));
             }
             Self::QueryTimeouts => {
@@ -88,6 +110,11 @@ impl Mishap {
             }
             Self::BulkAllowanceSpent => org.configure(|org| org.daily_bulk_jobs = 1),
             Self::MaxCalls => world.connection.budget.max_calls = Some(rng.u64(1..25)),
+            Self::WrongDate => {
+                let offset = TimeDelta::hours(pick(rng, &[30 * 24, 30 * 24, 2, -2, -30 * 24]));
+                org.configure(|org| org.date_header_offset = offset);
+                people.lock().unwrap().date_offset = offset;
+            }
             Self::PassingStoreFaults => {
                 store.inject_at_random(rng.u64(..), 0.03, &[FailBefore, FailAfter]);
             }
@@ -104,12 +131,32 @@ impl Mishap {
     }
 }
 
-pub fn disarm(world: &mut World) {
+/// Whether the org has a true count to hold the request's rows against. Without one, nothing tells
+/// a row that was left out from one that does not exist.
+fn can_be_missed(people: &Arc<Mutex<People>>, counts: Counts) -> impl Fn(&Request) -> bool + use<> {
+    let people = Arc::downgrade(people);
+    let hides_loss = move |habit: &Habit| match habit {
+        Habit::NoTotals | Habit::Phantom => true,
+        Habit::RefusesCount | Habit::CountsSlowly | Habit::NeedsLimit(_) => counts == Counts::Lying,
+        _ => false,
+    };
+    move |request| {
+        people.upgrade().is_some_and(|people| {
+            let people = people.lock().unwrap();
+            let mut objects = people.habits.iter();
+            !objects.any(|(kind, it)| request.is_for(kind.name()) && it.ever.iter().any(hides_loss))
+        })
+    }
+}
+
+pub fn disarm(world: &mut World, people: &mut People) {
+    people.date_offset = TimeDelta::zero();
     let usual = downpour_simulator::Settings::default();
     world.connection.budget = Default::default();
     world.org.clear_faults();
     world.org.configure(|org| {
         org.replication_ids = usual.replication_ids;
+        org.date_header_offset = usual.date_header_offset;
         org.calls_by_others = usual.calls_by_others;
         org.daily_bulk_jobs = usual.daily_bulk_jobs;
     });

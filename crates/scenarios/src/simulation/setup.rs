@@ -7,12 +7,12 @@ use downpour_avro::Lake;
 use downpour_delta::object_store::throttle::{ThrottleConfig, ThrottledStore};
 use downpour_delta::testing::FaultyStore;
 use downpour_destination::{DeletionVectors, Destination, TableOptions};
-use downpour_engine::{Api, Deletes, Drift, ObjectSettings, OnDropped, Period, Rules};
-use downpour_simulator::{Object, Org, Quirks};
+use downpour_engine::{Absent, Api, Deletes, Drift, ObjectSettings, OnDropped, Period, Rules};
+use downpour_simulator::{Language, Object, Org, Quirks};
 use fastrand::Rng;
 
 use super::org::{Kind, SCORE};
-use super::{chance, pick};
+use super::{chance, pick, weighted};
 use crate::world::clock_of;
 use crate::{World, days, hours, minutes, seconds};
 
@@ -25,6 +25,9 @@ pub fn world(seed: u64, rng: &mut Rng) -> (World, Vec<Kind>) {
     if kinds.contains(&Kind::FilterOnly) {
         kinds.push(Kind::Document);
     }
+    if kinds.contains(&Kind::History) && rng.bool() {
+        kinds.push(Kind::OtherHistory);
+    }
     let org = Org::builder()
         .seed(seed)
         .quirks(Quirks::from_seed(seed))
@@ -34,13 +37,15 @@ pub fn world(seed: u64, rng: &mut Rng) -> (World, Vec<Kind>) {
             org.rest_page_rows = pick(rng, &[5, 12, 40, 2_000]);
             org.bulk_page_rows = pick(rng, &[8, 25, 50_000]);
             org.latency = Duration::from_millis(pick(rng, &[1, 40, 300, 4_000]));
-            org.bulk_job_time = seconds(pick(rng, &[0, 3, 100]));
+            org.bulk_job_time = seconds(pick(rng, &[0, 3, 17, 100]));
             org.may_view_setup = chance(rng, 0.8);
+            org.language = pick(rng, &[Language::English, Language::German]);
         });
     let objects = kinds.iter().map(|kind| kind.object(&kinds));
     let mut world = World::new(objects.fold(org, |org, object| org.object(object)));
     world.connection.concurrency = pick(rng, &[1, 2, 8]);
-    world.settings.rules = Rules::parse(["*", "!User"]).expect("plain rules");
+    world.settings.rules =
+        Rules::parse(["*", "!User", "!UserPermissionAccess"]).expect("plain rules");
     world.settings.defaults = object_settings(rng);
     (world, kinds)
 }
@@ -55,6 +60,7 @@ fn object_settings(rng: &mut Rng) -> ObjectSettings {
         daily,
         Period::Never,
     ];
+    let audits = [0, 12, 48, 7 * 24, 7 * 24].map(|count| every(hours(count)));
     ObjectSettings {
         api: pick(rng, &[Api::Auto, Api::Rest, Api::Bulk]),
         deletes: pick(rng, &[Deletes::Mark, Deletes::Remove]),
@@ -62,6 +68,11 @@ fn object_settings(rng: &mut Rng) -> ObjectSettings {
         refresh: pick(rng, &periods),
         refresh_fields: Rules::parse([SCORE]).expect("a plain name"),
         reconcile: pick(rng, &periods),
+        audit: match chance(rng, 0.12) {
+            true => Period::Never,
+            false => pick(rng, &audits),
+        },
+        absent: weighted(rng, &[(4, Absent::Auto), (1, Absent::Keep)]),
         drift: Drift {
             dropped: pick(rng, &[OnDropped::Keep, OnDropped::Keep, OnDropped::Drop]),
             ..Drift::default()

@@ -15,6 +15,8 @@ use super::oracle::{Oracle, TRACKED_SUFFIX};
 pub struct Watched {
     pub inner: Arc<dyn Destination>,
     pub oracle: Arc<Oracle>,
+    /// A fetch gives no more rows than this, as if they were large.
+    pub most_fetched: usize,
 }
 
 struct WatchedTable {
@@ -22,6 +24,7 @@ struct WatchedTable {
     oracle: Arc<Oracle>,
     name: String,
     is_hidden: bool,
+    most_fetched: usize,
 }
 
 #[async_trait]
@@ -44,6 +47,7 @@ impl Destination for Watched {
             oracle: self.oracle.clone(),
             name: table.into(),
             is_hidden: false,
+            most_fetched: self.most_fetched,
         }))
     }
 
@@ -57,6 +61,7 @@ impl Destination for Watched {
             oracle: self.oracle.clone(),
             name: name.into(),
             is_hidden: true,
+            most_fetched: self.most_fetched,
             inner,
         }))
     }
@@ -93,6 +98,7 @@ impl Table for WatchedTable {
     }
 
     async fn fetch(&mut self, rows: &[RowRef], columns: &[&str]) -> Result<RecordBatch> {
+        let rows = &rows[..rows.len().min(self.most_fetched)];
         self.inner.fetch(rows, columns).await
     }
 

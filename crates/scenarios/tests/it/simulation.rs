@@ -4,7 +4,7 @@ use std::process::Command;
 
 use downpour_scenarios::simulation::{seed_to_replay, simulate};
 
-const RIVALS_UNDER_A_NEW_HASH: u64 = 92;
+const RIVALS_THAT_RELOAD_A_HASHED_FIELD: u64 = 69;
 
 fn assert_promises_hold(seeds: impl Iterator<Item = u64>) {
     for seed in seeds {
@@ -21,7 +21,7 @@ fn assert_promises_hold(seeds: impl Iterator<Item = u64>) {
 fn every_promise_holds_through_weeks_of_changes_and_faults() {
     match seed_to_replay() {
         Some(seed) => assert_promises_hold([seed].into_iter()),
-        None => assert_promises_hold((0..20).chain([RIVALS_UNDER_A_NEW_HASH])),
+        None => assert_promises_hold((0..20).chain([RIVALS_THAT_RELOAD_A_HASHED_FIELD])),
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use downpour_engine::{Deletes, Mode, OnDropped};
+use downpour_engine::{Absent, Deletes, Mode, OnDropped};
 use downpour_simulator::{Record, Value};
 
 use super::cells::{DELETED, SYNCED_AT, fields, id_of, instant, is_alike, is_live};
-use super::lens::Lens;
+use super::lens::{Lens, Reach};
+use super::outcomes::GUARDED_ROWS;
 use super::{Check, ensure};
 use crate::simulation::design::NAME_AS_NUMBER;
-use crate::simulation::org::{Chronicle, Moment, Motion, NAME};
+use crate::simulation::org::{Chronicle, Moment, Motion, NAME, Version};
 use crate::{Contents, Row};
 
 pub fn no_id_twice(table: &Contents) -> Check {
@@ -37,7 +38,11 @@ impl Witness<'_> {
         lens.check_columns(row)?;
         let versions = self.chronicle.rows.get(&id).map_or(&[][..], Vec::as_slice);
         let all = || versions.iter().filter_map(|it| it.record.as_ref());
-        let has_stamp = |record: &&Record| lens.cursor.is_none_or(|at| record[at] == row[at]);
+        let cursor = match self.is_tracked {
+            true => lens.cursor,
+            false => lens.earliest_cursor(),
+        };
+        let has_stamp = |record: &&Record| cursor.is_none_or(|at| record[at] == row[at]);
         let stamped: Vec<&Record> = all().filter(has_stamp).collect();
         let was_away = lens.was_ever_away(versions);
         let holds = |record: &Record, field: &str, value: &Value| {
@@ -49,7 +54,12 @@ impl Witness<'_> {
             let was_there = match Motion::of(field) {
                 Motion::Drifting | Motion::File => {
                     let mut values = all().filter_map(|record| record.get(field));
-                    value.is_null() || values.any(|truth| lens.is_alike(field, truth, value))
+                    let was_misread = self.chronicle.retyped_in_a_pass.contains(field);
+                    value.is_null()
+                        || values.any(|truth| {
+                            lens.is_alike(field, truth, value)
+                                || (was_misread && lens.is_hash_as_sent(field, truth, value))
+                        })
                 }
                 _ => stamped.iter().any(|record| holds(record, field, value)),
             };
@@ -57,7 +67,9 @@ impl Witness<'_> {
         }
         let is_whole = |record: &&Record| {
             let mut cells = fields(row).filter(|(field, _)| {
-                Motion::of(field) == Motion::WithStamp && !lens.ever_excluded(field)
+                let is_read_apart =
+                    lens.ever_excluded(field) || self.chronicle.edited_silently.contains(*field);
+                Motion::of(field) == Motion::WithStamp && !is_read_apart
             });
             cells.all(|(field, value)| holds(record, field, value))
         };
@@ -99,6 +111,8 @@ pub struct Step<'a> {
     pub may_be_fresh: bool,
     /// When the latest pass that completed began.
     pub complete_at: Moment,
+    /// The guard against mass deletes must hold for the rows that were absent by then.
+    pub guarded_from: Option<Moment>,
 }
 
 impl Step<'_> {
@@ -116,6 +130,7 @@ impl Step<'_> {
                 None => return Err(format!("{id} was removed instead of flagged")),
             }
         }
+        self.check_absences()?;
         // A consumer that asks for rows after the last `_synced_at` it saw must get every change.
         let seen = self.old.rows.iter().map(|row| instant(&row[SYNCED_AT]));
         let seen = seen.max().flatten();
@@ -130,14 +145,48 @@ impl Step<'_> {
         Ok(())
     }
 
+    /// Rows that have left the org with no trace are kept, or go only a few at a time.
+    fn check_absences(&self) -> Check {
+        if self.may_be_fresh {
+            return Ok(());
+        }
+        let has_trace = |version: &Version| {
+            let is_out = |it: &Record| it.deleted || self.lens.reach(it) != Reach::Within;
+            version.is_logged_delete() || version.record.as_ref().is_some_and(is_out)
+        };
+        let (mut live, mut lost) = (self.new.live_rows().count(), Vec::new());
+        for id in self.old.live_rows().map(id_of) {
+            let versions = &self.chronicle.rows[&id];
+            if !self.new.get(id).is_some_and(is_live) {
+                live += 1;
+                lost.extend(
+                    versions
+                        .last()
+                        .filter(|_| !versions.iter().any(has_trace))
+                        .map(|last| (id, last)),
+                );
+            }
+        }
+        let ids = Vec::from_iter(lost.iter().map(|(id, _)| id));
+        ensure!(
+            self.lens.absent() != Absent::Keep || lost.is_empty(),
+            "{ids:?} were deleted, though absent rows are to be kept"
+        );
+        let is_guarded =
+            |last: &Version| last.record.is_none() && Some(last.from) <= self.guarded_from;
+        let guarded = lost.iter().filter(|(_, last)| is_guarded(last)).count();
+        ensure!(
+            guarded < GUARDED_ROWS || guarded * 5 < live,
+            "the guard let {guarded} of {live} rows go: {ids:?}"
+        );
+        Ok(())
+    }
+
     fn check_row(&self, old: &Row, new: &Row) -> Check {
         let id = id_of(old);
         if let Some(stamp) = self.lens.cursor {
             let (old, new) = (instant(&old[stamp]), instant(&new[stamp]));
             ensure!(old <= new, "{id} went back from {old:?} to {new:?}");
-        }
-        if self.may_be_fresh {
-            return Ok(());
         }
         let (mut has_changed, mut is_retyped) = (false, false);
         for (column, value) in new.iter().filter(|(column, _)| *column != SYNCED_AT) {
@@ -152,9 +201,13 @@ impl Step<'_> {
         // Between versions that are not adjacent, a row may have changed and changed back.
         let is_next = self.new.stored.layout.version == self.old.stored.layout.version + 1;
         ensure!(
-            has_changed == has_moved || (has_moved && (is_retyped || !is_next)),
+            has_changed == has_moved
+                || (has_moved && (is_retyped || !is_next || self.may_be_fresh)),
             "`_synced_at` of {id} does not follow its change from {old:?} to {new:?}"
         );
+        if self.may_be_fresh {
+            return Ok(());
+        }
         for (field, value) in fields(old) {
             let (shown, since) = self.chronicle.fields[field];
             let is_kept = self.lens.settings().drift.dropped == OnDropped::Keep;

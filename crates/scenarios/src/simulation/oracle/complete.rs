@@ -1,46 +1,19 @@
 //! The first promise: what a table holds once a pass has called it complete.
 
-use downpour_engine::{Deletes, Mode, OnDropped, Period};
-use downpour_simulator::{Id, Record};
+use std::collections::BTreeSet;
+
+use downpour_engine::{Absent, Deletes, Mode, OnDropped, Period};
+use downpour_simulator::{Id, Record, Value};
 
 use super::cells::{fields, is_alike, is_live, is_misfit};
+use super::due::Due;
 use super::lens::{Lens, Reach};
 use super::{Check, ensure};
-use crate::simulation::org::{Chronicle, Moment, Motion, Sign, Version, since};
+use crate::simulation::org::{Cause, Chronicle, Moment, Motion, Sign, Version, since};
 use crate::{Contents, Row};
 
-/// For each sort of change, the moment up to which all of them must be in the table.
-#[derive(Clone, Copy)]
-pub struct Due {
-    /// Those that show in a stamp, the delete log or describe.
-    pub signed: Moment,
-    /// Rows that come or go with no sign.
-    pub reconciled: Moment,
-    /// Values that change with no sign.
-    pub refreshed: Moment,
-    /// Even an edit that [`has_buried_edit`] tells of.
-    pub is_total: bool,
-}
-
-impl Due {
-    pub fn everything(moment: Moment) -> Self {
-        Self {
-            signed: moment,
-            reconciled: moment,
-            refreshed: moment,
-            is_total: true,
-        }
-    }
-}
-
-/// Whether the row was saved twice in one second and then left the user's sight for a while. If it
-/// was read between the two saves, only a comparison of all values can show that it is behind.
-pub fn has_buried_edit(versions: &[Version]) -> bool {
-    let stamped = versions.iter().rposition(|it| it.sign == Sign::Stamp);
-    let later = versions[stamped.unwrap_or(0)..].iter();
-    let mut after_edit = later.skip_while(|it| it.sign != Sign::SameStamp);
-    after_edit.any(|version| version.record.is_none())
-}
+/// With no more rows than this behind a held mark, every pass reads them all whole.
+const FEW_HELD_ROWS: usize = 20;
 
 pub struct Promise<'a> {
     pub table: &'a Contents,
@@ -51,6 +24,20 @@ pub struct Promise<'a> {
     /// rows that the org has since purged.
     pub may_keep_leftovers: bool,
     pub due: Due,
+    /// Fields that a pass has said `refresh` reads from then on.
+    pub caught: &'a BTreeSet<String>,
+    /// The delete log has lost none of the entries that were made after this.
+    pub logged_after: Option<Moment>,
+}
+
+/// The latest changes to a row that a pass could see, or 0.
+#[derive(Default)]
+struct Signs {
+    edited: Moment,
+    /// An edit or a delete.
+    changed: Moment,
+    /// That change is an entry in the delete log.
+    is_logged: bool,
 }
 
 impl Promise<'_> {
@@ -79,8 +66,11 @@ impl Promise<'_> {
             self.lens.settings().deletes == Deletes::Mark || row.is_none_or(is_live),
             "{id} is flagged instead of removed"
         );
-        let (edited, signed) = self.last_signs(versions);
-        let due = signed.max(self.due.reconciled);
+        let (signs, keeps) = (
+            self.last_signs(versions),
+            self.lens.absent() == Absent::Keep,
+        );
+        let due = signs.changed.max(self.due.reconciled);
         let allowed = since(versions, due);
         let reaches = || {
             allowed
@@ -89,7 +79,11 @@ impl Promise<'_> {
         };
         ensure!(
             self.lens.settings().mode != Mode::Replace
-                || row.is_none_or(|row| self.may_keep_leftovers && !is_live(row))
+                || row.is_none_or(|row| if is_live(row) {
+                    keeps
+                } else {
+                    self.may_keep_leftovers
+                })
                 || allowed.iter().any(|it| it.record.is_some()),
             "{id} has outlived a pass that replaces all rows"
         );
@@ -101,9 +95,17 @@ impl Promise<'_> {
             );
             return Ok(());
         };
+        // Only the audit asks whether a row that is kept is gone, or has merely left `where`.
+        let allowed = match keeps && self.lens.design().condition.is_some() {
+            true => since(versions, signs.changed.max(self.due.audited)),
+            false => allowed,
+        };
+        // Nothing tells a row that has aged out from one whose entry the delete log has lost.
+        let is_in_log = signs.is_logged && self.logged_after.is_some_and(|it| it < signs.changed);
+        let is_kept = keeps && !is_in_log && allowed.iter().any(|it| it.record.is_none());
+        // The org no longer has the values that such a row had at `end`.
         let is_past_end = |record: &Record| self.lens.reach(record) == Reach::PastEnd;
-        // The row keeps what it had, unless it was deleted since.
-        if allowed.iter().filter_map(Version::live).any(is_past_end) {
+        if is_kept || allowed.iter().filter_map(Version::live).any(is_past_end) {
             return Ok(());
         }
         let mut live = allowed.iter().filter_map(Version::live);
@@ -114,77 +116,93 @@ impl Promise<'_> {
             "{id} is behind: {row:?}, but the org has {:?}",
             allowed[0].record
         );
-        let is_excused = !self.due.is_total && has_buried_edit(versions);
-        for (field, value) in fields(row) {
-            let (shown, redefined) = self.chronicle.fields[field];
-            let due = match Motion::of(field) {
-                _ if shown.is_none() || redefined > self.due.signed => continue,
-                Motion::WithStamp | Motion::Drifting | Motion::File if is_excused => continue,
-                Motion::WithStamp | Motion::Drifting | Motion::File if self.is_exact() => {
-                    self.due.signed
-                }
-                Motion::WithStamp | Motion::File => edited,
-                Motion::Drifting => edited.max(redefined),
-                Motion::Silently | Motion::Formula => edited.max(self.due.refreshed),
-            };
-            let allowed = since(versions, due);
-            // A row that was out of sight when its values were read has only its stamp to go by.
-            // With `reconcile` off, nothing notices that a backfill has passed it over.
-            let is_backfilled =
-                Motion::of(field) == Motion::Drifting || self.lens.ever_excluded(field);
-            let is_unwatched = is_backfilled
-                && self.lens.settings().reconcile == Period::Never
-                && !self.is_exact();
-            let watched = since(versions, if is_unwatched { edited } else { due });
-            let is_unseen = |version: &Version| {
-                version.record.as_ref().is_none_or(|record| {
-                    matches!(self.lens.reach(record), Reach::Outside | Reach::PastEnd)
-                        || (record.deleted && Motion::of(field) == Motion::File)
-                })
-            };
-            if watched.iter().any(is_unseen) {
-                continue;
-            }
-            let mut records = allowed.iter().filter_map(|it| it.record.as_ref());
-            let Some(record) = records.rfind(|record| self.lens.holds(record, field, value)) else {
-                let truth = allowed[0].record.as_ref().and_then(|it| it.get(field));
-                return Err(format!("{id}.{field} is {value:?}, not {truth:?}"));
-            };
-            ensure!(
-                !is_misfit(&record[field]) || self.has_error_entry(id, field, allowed),
-                "{id}.{field} does not fit, and has no error entry"
-            );
+        fields(row).try_for_each(|(field, value)| {
+            self.check_value(id, versions, signs.edited, field, value)
+        })
+    }
+
+    fn check_value(
+        &self,
+        id: Id,
+        versions: &[Version],
+        edited: Moment,
+        field: &str,
+        value: &Value,
+    ) -> Check {
+        let (shown, redefined) = self.chronicle.fields[field];
+        if shown.is_none() || redefined > self.due.signed {
+            return Ok(());
         }
+        let is_withheld = |version: &Version| {
+            version.record.as_ref().is_none_or(|record| {
+                matches!(self.lens.reach(record), Reach::Outside | Reach::PastEnd)
+                    || (record.deleted && Motion::of(field) == Motion::File)
+            })
+        };
+        // A row that a backfill passed over is deleted, and so read whole when it is back.
+        let is_filled = (self.lens.settings().reconcile != Period::Never
+            && self.lens.absent() != Absent::Keep)
+            || !since(versions, edited).iter().any(is_withheld);
+        let own_due = match Motion::of(field) {
+            Motion::Silently | Motion::Formula => self.due.refreshed,
+            _ if self.caught.contains(field) && is_filled => self.due.refreshed,
+            _ => 0,
+        };
+        let filled_from = match Motion::of(field) {
+            Motion::Drifting if is_filled => redefined,
+            _ => 0,
+        };
+        let due = edited.max(own_due).max(filled_from).max(self.due.audited);
+        let allowed = since(versions, due);
+        // The org may have been withholding the value whenever it was asked.
+        if allowed.iter().any(is_withheld) {
+            return Ok(());
+        }
+        let mut records = allowed.iter().filter_map(|it| it.record.as_ref());
+        let Some(record) = records.rfind(|record| self.lens.holds(record, field, value)) else {
+            let truth = allowed[0].record.as_ref().and_then(|it| it.get(field));
+            return Err(format!("{id}.{field} is {value:?}, not {truth:?}"));
+        };
+        ensure!(
+            !is_misfit(&record[field]) || self.has_error_entry(id, field, allowed),
+            "{id}.{field} does not fit, and has no error entry"
+        );
         Ok(())
     }
 
-    /// Every change is due, so the table must equal the org.
-    fn is_exact(&self) -> bool {
-        self.due.reconciled.min(self.due.refreshed) == self.due.signed
-    }
-
-    /// The latest edit, and the latest edit or delete, that the pass could see. No API shows an
-    /// edit to a row that has since left the user's sight. Nor are stamps past `end` asked for, so
-    /// a delete that moves one there has only the delete log to show it.
-    fn last_signs(&self, versions: &[Version]) -> (Moment, Moment) {
-        let (mut edited, mut signed, mut is_logged) = (0, 0, false);
+    /// No API shows an edit to a row that has since left the user's sight. Nor are stamps past
+    /// `end` asked for, so a delete that moves one there has only the delete log to show it.
+    fn last_signs(&self, versions: &[Version]) -> Signs {
+        let (stamps, mut signs) = (self.lens.stamps(self.chronicle), Signs::default());
         for version in versions {
-            let is_due = version.from <= self.due.signed;
-            is_logged &= version.live().is_none();
+            let (sign, from) = (version.sign(&stamps), version.from);
+            let may_be_held = version.cause == Cause::LongTransaction
+                && self.chronicle.rows.len() > FEW_HELD_ROWS;
+            let due = match sign {
+                // Behind a held mark rows are listed by Id and stamp alone.
+                Sign::SameStamp if may_be_held => self.due.audited,
+                Sign::Stamp if may_be_held => self.due.late,
+                _ => self.due.signed,
+            };
+            // A restored row leaves the log, and a stand-in for the cursor shows neither event.
+            if signs.is_logged && version.live().is_some() && self.chronicle.stand_in.is_some() {
+                signs.changed = signs.edited;
+            }
+            signs.is_logged &= version.live().is_none();
             let is_gone = version
                 .record
                 .as_ref()
                 .is_none_or(|record| record.deleted && self.lens.reach(record) == Reach::PastEnd);
-            match version.sign {
-                Sign::DeleteLog if is_due => (signed, is_logged) = (version.from, true),
-                Sign::Stamp | Sign::SameStamp if is_due && !is_gone => {
-                    (edited, signed) = (version.from, version.from);
+            match sign {
+                Sign::DeleteLog if from <= due => (signs.changed, signs.is_logged) = (from, true),
+                Sign::Stamp | Sign::SameStamp if from <= due && !is_gone => {
+                    (signs.edited, signs.changed) = (from, from);
                 }
-                _ if is_gone && !is_logged => (edited, signed) = (0, 0),
+                _ if is_gone && !signs.is_logged => signs = Signs::default(),
                 _ => {}
             }
         }
-        (edited, signed)
+        signs
     }
 
     fn has_stamp(&self, record: &Record, row: &Row) -> bool {

@@ -34,7 +34,9 @@ pub fn unpack(table: &mut Contents) -> Check {
     }
     table.rows.sort_by_cached_key(|row| {
         let is_current = row.get(VALID_TO).is_none_or(Value::is_null);
-        (id_of(row), is_current, instant(&row[SYNCED_AT]))
+        // A rewrite moves the `_synced_at` of a history's old versions.
+        let times = [VALID_FROM, VALID_TO, SYNCED_AT].map(|at| instant(row.get(at)?));
+        (id_of(row), is_current, times)
     });
     Ok(())
 }
@@ -105,7 +107,7 @@ pub fn validity_is_unbroken(history: &Contents, lens: Lens) -> Check {
         for (at, version) in versions.iter().enumerate() {
             let (from, to) = (instant(&version[VALID_FROM]), instant(&version[VALID_TO]));
             let next = versions.get(at + 1).and_then(|it| instant(&it[VALID_FROM]));
-            let stamp = lens.cursor.and_then(|at| instant(&version[at]));
+            let stamp = lens.earliest_cursor().and_then(|at| instant(&version[at]));
             ensure!(
                 from.is_some() && from >= stamp && to == next && (to.is_none() || from <= to),
                 "validity is broken at version {at} of {versions:?}"
@@ -117,13 +119,14 @@ pub fn validity_is_unbroken(history: &Contents, lens: Lens) -> Check {
 
 pub fn appended_in_order(table: &Contents, lens: Lens) -> Check {
     let month = |row: &Row| instant(&row[lens.cursor?]).map(|at| (at.year(), at.month()));
+    let is_by_month = lens.settings().reading.split == Split::Month && lens.has_had_one_cursor();
     for pair in by_id(table).flat_map(|versions| versions.windows(2)) {
         ensure!(
             pair[0][SYNCED_AT] != pair[1][SYNCED_AT],
             "neither is the later: {pair:?}"
         );
         ensure!(
-            lens.settings().reading.split != Split::Month || month(&pair[0]) != month(&pair[1]),
+            !is_by_month || month(&pair[0]) != month(&pair[1]),
             "a month has two versions: {pair:?}"
         );
     }

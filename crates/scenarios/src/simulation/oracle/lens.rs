@@ -3,7 +3,7 @@
 use aws_lc_rs::hmac;
 use chrono::{DateTime, Utc};
 use downpour_destination::ColumnType;
-use downpour_engine::{ObjectSettings, Side};
+use downpour_engine::{Absent, ObjectSettings, Side};
 use downpour_salesforce::RecordId;
 use downpour_simulator::{Record, Value};
 
@@ -11,7 +11,7 @@ use super::cells::{fields, instant, is_alike, is_misfit};
 use super::{Check, ensure};
 use crate::Row;
 use crate::simulation::design::{ADDED, Condition, Design, NAME_LENGTH, UPPER_REGION};
-use crate::simulation::org::{BODY, NAME, REGION, SCORE, Version};
+use crate::simulation::org::{BODY, Chronicle, Kind, NAME, REGION, SCORE, Version};
 
 /// Whether a version of a row belongs in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,7 @@ pub enum Reach {
 pub struct Lens<'a> {
     /// Every design that the object has had. The last is the one to judge by.
     pub designs: &'a [Design],
+    pub kind: Kind,
     pub cursor: Option<&'static str>,
     /// The first pass that saved anything began between these.
     pub first_pass: [DateTime<Utc>; 2],
@@ -40,6 +41,33 @@ impl<'a> Lens<'a> {
 
     pub fn settings(&self) -> &'a ObjectSettings {
         &self.design().settings
+    }
+
+    /// Never [`Absent::Auto`].
+    pub fn absent(&self) -> Absent {
+        match self.settings().absent {
+            Absent::Auto if self.kind.name().ends_with("Share") => Absent::Delete,
+            Absent::Auto if self.kind.is_history() => Absent::Keep,
+            Absent::Auto => Absent::Guard,
+            chosen => chosen,
+        }
+    }
+
+    /// The stamps that changes may have been asked for by.
+    pub fn stamps(&self, chronicle: &Chronicle) -> Vec<&'static str> {
+        self.cursor.into_iter().chain(chronicle.stand_in).collect()
+    }
+
+    /// The stamp that dates old versions. None is later under any cursor that the object has had.
+    pub fn earliest_cursor(&self) -> Option<&'static str> {
+        let mut cursors = self.designs.iter().map(|it| it.cursor(self.kind));
+        let earliest = cursors.find(|it| *it != self.kind.cursor());
+        earliest.unwrap_or(self.cursor)
+    }
+
+    pub fn has_had_one_cursor(&self) -> bool {
+        let mut designs = self.designs.iter();
+        designs.all(|it| it.cursor(self.kind) == self.cursor)
     }
 
     pub fn excludes(&self, field: &str) -> bool {
@@ -95,15 +123,16 @@ impl<'a> Lens<'a> {
         truth.is_some_and(|truth| self.shaped(field, truth) == *stored)
     }
 
-    /// A text field that becomes a number after its describe is read as text, in the org's spelling
-    /// of a number, and a hash of that cannot be converted.
     pub fn is_alike(&self, field: &str, truth: &Value, stored: &Value) -> bool {
-        let as_sent = truth
-            .as_number()
-            .map(|number| Value::from(format!("{number}.0")));
         is_alike(&self.shaped(field, truth), stored)
-            || as_sent
-                .is_some_and(|text| self.hashes(field) && self.shaped(field, &text) == *stored)
+    }
+
+    /// The hash of a number as the org spells it. A result has no types, so a text field that
+    /// becomes a number after its describe is read as text. The next pass mends every row that the
+    /// org still has; a hash of any other cannot be converted.
+    pub fn is_hash_as_sent(&self, field: &str, truth: &Value, stored: &Value) -> bool {
+        let as_sent = truth.as_number().map(|it| Value::from(format!("{it}.0")));
+        as_sent.is_some_and(|text| self.hashes(field) && self.shaped(field, &text) == *stored)
     }
 
     /// For a version that the org could not give again: trimming and hashing cannot be undone.
@@ -157,7 +186,7 @@ impl<'a> Lens<'a> {
     /// By `start`, `end`, `initial_load` and `chunk_start` alone.
     fn bounds(&self, design: &Design, record: &Record) -> Reach {
         let scope = &design.settings.scope;
-        let stamp = self.cursor.and_then(|at| instant(&record[at]));
+        let stamp = design.cursor(self.kind).and_then(|at| instant(&record[at]));
         let [earliest, latest] = match scope.initial_load {
             true => [scope.start; 2],
             false => self.first_pass.map(Some),

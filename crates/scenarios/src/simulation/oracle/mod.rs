@@ -4,7 +4,9 @@ mod always;
 mod cells;
 mod complete;
 mod derived;
+mod due;
 mod lens;
+mod outcomes;
 mod seen;
 mod verdicts;
 
@@ -13,15 +15,17 @@ use std::sync::{Arc, Mutex};
 
 use chrono::{DateTime, Utc};
 use downpour_destination::{Destination, TableOptions};
-use downpour_engine::{Depth, Mode, ObjectSettings, Outcome, Period, Verdict};
+use downpour_engine::{Depth, Mode, ObjectReport, ObjectSettings, Outcome, Verdict};
 use downpour_simulator::Org;
 
 use super::Story;
 use super::design::Design;
 use super::org::{Kind, Moment, People};
-use crate::{Contents, World, days, seconds};
-use complete::{Due, Promise};
-use seen::{Part, Seen};
+use crate::{Contents, World, seconds};
+use complete::Promise;
+use due::Due;
+pub use due::Start;
+use seen::{Part, Place, Seen};
 
 /// Ends the name of the hidden table that tracks rows by Id.
 pub const TRACKED_SUFFIX: &str = ".rows";
@@ -38,13 +42,6 @@ macro_rules! ensure {
 }
 use ensure;
 
-/// When a process started.
-#[derive(Clone, Copy)]
-pub struct Start {
-    pub moment: Moment,
-    pub time: DateTime<Utc>,
-}
-
 pub struct Oracle {
     people: Arc<Mutex<People>>,
     org: Org,
@@ -54,6 +51,8 @@ pub struct Oracle {
     began: DateTime<Utc>,
     story: Story,
     seen: Mutex<BTreeMap<Kind, Seen>>,
+    /// The runs whose `Date` header was ahead.
+    misdated: Mutex<Vec<Start>>,
 }
 
 impl Oracle {
@@ -64,6 +63,7 @@ impl Oracle {
             settings: world.settings.defaults.clone(),
             began: world.org.now(),
             seen: Mutex::default(),
+            misdated: Mutex::default(),
             people,
             story,
         }
@@ -112,44 +112,48 @@ impl Oracle {
 
     /// Checks a table's newest version, unless that has been done.
     pub async fn look_at(&self, name: &str, is_hidden: bool) {
-        let (object, part) = match (name.strip_suffix("_history"), name.strip_suffix("_error")) {
-            (Some(object), _) => (object, Part::History),
-            (_, Some(object)) => (object, Part::Errors),
-            _ => (name, Part::Tracked),
+        let (object, place) = match (name.strip_suffix("_history"), name.strip_suffix("_error")) {
+            (Some(object), _) => (object, Place::History),
+            (_, Some(object)) => (object, Place::Errors),
+            _ if is_hidden => (name, Place::Hidden),
+            _ => (name, Place::Visible),
         };
-        let kind = self.kind_of(object);
-        let (mut is_derived, mut has_history) = (false, false);
+        let (kind, mut may_exist) = (self.kind_of(object), true);
         self.judge(kind, |_, seen| {
-            let design = seen.lens().design();
-            (is_derived, has_history) = (design.is_derived(), design.settings.history);
+            let mut designs = seen.designs.iter();
+            may_exist = match place {
+                Place::Hidden => designs.any(Design::is_derived),
+                Place::History => designs.any(|design| design.settings.history),
+                Place::Visible | Place::Errors => true,
+            };
             Ok(())
         });
-        let part = match part {
-            Part::Tracked if is_hidden && !is_derived => return,
-            Part::Tracked if is_derived && !is_hidden => Part::Derived,
-            Part::History if !has_history => return,
-            part => part,
-        };
-        // Nothing else runs meanwhile, so versions are seen in their order.
-        tokio::task::unconstrained(self.look(kind, part, name, is_hidden)).await;
+        if may_exist {
+            // Nothing else runs meanwhile, so versions are seen in their order.
+            tokio::task::unconstrained(self.look(kind, place, name)).await;
+        }
     }
 
-    async fn look(&self, kind: Kind, part: Part, name: &str, is_hidden: bool) {
-        let table = match is_hidden {
-            true => {
+    async fn look(&self, kind: Kind, place: Place, name: &str) {
+        let table = match place {
+            Place::Hidden => {
                 self.reader
                     .open_hidden(&format!("{name}{TRACKED_SUFFIX}"))
                     .await
             }
-            false => self.reader.open(name, &TableOptions::default()).await,
+            _ => self.reader.open(name, &TableOptions::default()).await,
         };
         let table = table.unwrap_or_else(|error| panic!("{name} cannot be read: {error}"));
         let mut is_new = false;
         self.judge(kind, |_, seen| {
-            let last = seen.table(part).map(|it| it.stored.layout.version);
             let newest = table.stored().map(|it| it.layout.version);
+            let last = std::mem::replace(&mut seen.versions[place as usize], newest);
+            let is_discarded = place == Place::Hidden && !seen.lens().design().is_derived();
             is_new = newest > last;
-            ensure!(newest >= last, "{name} went back to {newest:?}");
+            ensure!(
+                newest >= last || is_discarded,
+                "{name} went back to {newest:?}"
+            );
             Ok(())
         });
         if !is_new {
@@ -157,20 +161,70 @@ impl Oracle {
         }
         let new = Contents::read(table.as_ref()).await.expect("it is stored");
         let (version, rows, now) = (new.stored.layout.version, new.rows.len(), self.org.now());
-        let detail = format_args!("{name} version {version}, {rows} rows");
-        self.story
-            .tell(now, format_args!("checked: commit, {part:?}"), detail);
         self.judge(kind, |people, seen| {
+            let part = seen.part_at(place);
+            let detail = format_args!("{name} version {version}, {rows} rows");
+            self.story
+                .tell(now, format_args!("checked: commit, {part:?}"), detail);
             if part == Part::Tracked {
                 seen.first_pass[1] = seen.first_pass[1].min(now + seconds(1));
             }
-            seen.take(part, new, people)
+            seen.take(place, new, people)
         });
     }
 
-    pub fn expect_fresh_reload(&self, kind: Kind) {
+    /// One or two processes are about to start.
+    pub fn expect_run(&self, start: Start, allows_mass_delete: bool) {
+        if start.date() > start.time {
+            self.misdated.lock().unwrap().push(start);
+        }
+        for kind in self.kinds() {
+            self.judge(kind, |_, seen| {
+                seen.guarded_from = Some(start.moment).filter(|_| !allows_mass_delete);
+                Ok(())
+            });
+        }
+    }
+
+    /// The latest that a wrong `Date` header has said.
+    pub fn latest_wrong_date(&self) -> Option<DateTime<Utc>> {
+        let misdated = self.misdated.lock().unwrap();
+        misdated.iter().map(|run| run.date()).max()
+    }
+
+    pub fn is_stored(&self, kind: Kind) -> bool {
+        let seen = self.seen.lock().unwrap();
+        seen.get(&kind)
+            .is_some_and(|seen| seen.table(Part::Tracked).is_some())
+    }
+
+    /// Whether the visible table has appended versions, which another `mode` would discard.
+    pub fn holds_versions(&self, kind: Kind) -> bool {
+        let seen = self.seen.lock().unwrap();
+        seen.get(&kind).is_some_and(|seen| seen.holds_versions)
+    }
+
+    pub fn expect_reload(&self, kind: Kind, fresh: bool, discards_history: bool) {
         self.judge(kind, |_, seen| {
-            seen.may_be_fresh = true;
+            seen.expect_reload(fresh, discards_history);
+            Ok(())
+        });
+    }
+
+    /// A pass had nothing in its way.
+    pub fn calm_outcome(&self, report: &ObjectReport, allows_mass_delete: bool) {
+        self.judge(self.kind_of(&report.object), |people, seen| {
+            outcomes::check(report, !allows_mass_delete, people, seen)?;
+            // "...; `A`, `B` changed with no stamp, so `refresh` reads that from now on"
+            let notices = report
+                .notices
+                .iter()
+                .filter(|_| report.outcome == Outcome::Complete);
+            let lists = notices.filter_map(|it| it.split_once(" changed with no stamp"));
+            for field in lists.flat_map(|(list, _)| list.split('`').skip(1).step_by(2)) {
+                self.story.count("checked: field that the audit caught");
+                seen.caught.insert(field.into());
+            }
             Ok(())
         });
     }
@@ -193,17 +247,8 @@ impl Oracle {
         self.people.lock().unwrap().awaited.remove(&kind);
         self.judge(kind, |people, seen| {
             let reads_all = kind == Kind::NoCursor || seen.lens().settings().mode == Mode::Replace;
-            let due_by = |period| match period {
-                Period::Every(period) if period.is_zero() => start.moment,
-                Period::Every(period) => people.annals.before(start.time - period),
-                Period::Never => 0,
-            };
-            let mut due = Due {
-                signed: start.moment,
-                reconciled: due_by(self.settings.reconcile),
-                refreshed: due_by(self.settings.refresh),
-                is_total: false,
-            };
+            let misdated = self.misdated.lock().unwrap();
+            let mut due = Due::of(start, &self.settings, &people.annals, &misdated);
             match compared {
                 _ if reads_all => due = Due::everything(start.moment),
                 Some(Depth::Values) => due = Due::everything(start.moment),
@@ -211,7 +256,8 @@ impl Oracle {
                 None => {}
             }
             promise(people, seen, due)?.check()?;
-            seen.complete_at = seen.complete_at.max(start.moment);
+            let later = seen.complete_at.filter(|other| other.time > start.time);
+            seen.complete_at = later.or(Some(start));
             let is_exact = people.annals.now() == start.moment
                 && promise(people, seen, Due::everything(start.moment))?
                     .check()
@@ -219,20 +265,6 @@ impl Oracle {
             seen.exact_at = is_exact.then_some(start).or(seen.exact_at);
             Ok(())
         });
-    }
-
-    /// Whether a live row may be behind in a way that only `verify` can find.
-    pub fn has_buried_edit(&self) -> bool {
-        let people = self.people.lock().unwrap();
-        let mut rows = people
-            .annals
-            .objects
-            .values()
-            .flat_map(|it| it.rows.values());
-        rows.any(|versions| {
-            let is_live = versions.last().is_some_and(|last| last.live().is_some());
-            is_live && complete::has_buried_edit(versions)
-        })
     }
 
     /// The table holds every change up to `moment`, with or without a sign.
@@ -254,10 +286,8 @@ impl Oracle {
             }
             let chronicle = &people.annals.objects[&kind];
             let is_merely_behind = seen.exact_at.is_some_and(|exact| {
-                let logged_from = exact.time - self.settings.lookback - days(4);
-                people.log_whole_since < logged_from
-                    && logged_from + days(15) > self.org.now()
-                    && verdicts::is_all_signed(chronicle, kind, exact.moment)
+                seen.is_log_whole_since(exact, people)
+                    && verdicts::is_all_signed(chronicle, seen.lens(), exact.moment)
             });
             if is_merely_behind {
                 self.story.count("checked: verify of a sound table");
@@ -288,6 +318,8 @@ fn promise<'a>(people: &'a People, seen: &'a Seen, due: Due) -> Result<Promise<'
         chronicle: &people.annals.objects[&seen.kind],
         lens: seen.lens(),
         may_keep_leftovers: false,
+        caught: &seen.caught,
+        logged_after: seen.logged_after(people),
         due,
     })
 }

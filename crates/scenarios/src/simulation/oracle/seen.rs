@@ -1,20 +1,31 @@
 //! The newest version of each of an object's tables, and the checks that each new one gets.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
-use downpour_engine::{Deletes, Mode};
+use downpour_engine::{Absent, Deletes, Mode};
 
 use super::always::{self, Witness};
 use super::lens::Lens;
 use super::{Check, Start, derived};
 use crate::simulation::design::Design;
 use crate::simulation::org::{Kind, Moment, People};
-use crate::{Contents, Row};
+use crate::{Contents, Row, days};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     /// One row for each Id. It is the visible table, unless that is derived from it.
     Tracked,
     Derived,
+    History,
+    Errors,
+}
+
+/// Where a table is stored. Which [`Part`] the visible one is depends on the design.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Visible,
+    Hidden,
     History,
     Errors,
 }
@@ -26,9 +37,21 @@ pub struct Seen {
     /// Which of them the tables were last known to follow.
     pub settled: usize,
     pub tables: [Option<Contents>; 4],
+    /// The latest in each [`Place`].
+    pub versions: [Option<u64>; 4],
+    /// The history has had a version that was not kept up.
+    is_history_retired: bool,
+    /// The visible table was last written under `mode = "append"`.
+    pub holds_versions: bool,
+    /// Fields that a pass has said `refresh` reads from then on.
+    pub caught: BTreeSet<String>,
+    /// When the present run began, unless it may make mass deletes.
+    pub guarded_from: Option<Moment>,
     pub first_pass: [DateTime<Utc>; 2],
     pub may_be_fresh: bool,
-    pub complete_at: Moment,
+    may_lose_history: bool,
+    /// The start of the latest pass that completed.
+    pub complete_at: Option<Start>,
     /// The start of the latest pass that left the table equal to the org.
     pub exact_at: Option<Start>,
 }
@@ -42,7 +65,13 @@ impl Seen {
             tables: Default::default(),
             first_pass: [began, DateTime::<Utc>::MAX_UTC],
             may_be_fresh: false,
-            complete_at: 0,
+            may_lose_history: false,
+            versions: [None; 4],
+            is_history_retired: false,
+            holds_versions: false,
+            caught: BTreeSet::new(),
+            guarded_from: None,
+            complete_at: None,
             exact_at: None,
         }
     }
@@ -66,18 +95,64 @@ impl Seen {
     fn lens_of(&self, design: usize) -> Lens<'_> {
         Lens {
             designs: &self.designs[..=design],
+            kind: self.kind,
             cursor: self.designs[design].cursor(self.kind),
             first_pass: self.first_pass,
         }
     }
 
-    pub fn take(&mut self, part: Part, mut new: Contents, people: &People) -> Check {
+    /// Whether the delete log has all that a pass after the one at `start` will ask it for. A first
+    /// pass that finds the mark held goes back a week.
+    pub fn is_log_whole_since(&self, start: Start, people: &People) -> bool {
+        let from = start.time - self.lens().settings().lookback - days(7);
+        people.log_whole_since < from && from + days(15) > people.now()
+    }
+
+    /// The moment after which the delete log has lost no entry that was yet to be read.
+    pub fn logged_after(&self, people: &People) -> Option<Moment> {
+        let start = self.complete_at.filter(|_| self.kind.has_delete_log())?;
+        (self.is_log_whole_since(start, people) && self.is_settled() && !self.may_be_fresh)
+            .then_some(start.moment)
+    }
+
+    pub fn part_at(&self, place: Place) -> Part {
+        match place {
+            Place::Visible if self.lens().design().is_derived() => Part::Derived,
+            Place::Visible | Place::Hidden => Part::Tracked,
+            Place::History => Part::History,
+            Place::Errors => Part::Errors,
+        }
+    }
+
+    pub fn take(&mut self, place: Place, mut new: Contents, people: &People) -> Check {
+        let (part, settings) = (self.part_at(place), self.lens().settings());
+        let (is_append, has_history) = (settings.mode == Mode::Append, settings.history);
         if matches!(part, Part::Derived | Part::History) {
             derived::unpack(&mut new)?;
         }
-        let verdict = self.check(part, &new, people);
+        if place == Place::Visible {
+            if part == Part::Tracked || self.holds_versions != is_append {
+                self.tables[Part::Derived as usize] = None;
+            }
+            self.holds_versions = is_append;
+        }
+        if part == Part::History && std::mem::replace(&mut self.is_history_retired, !has_history) {
+            self.tables[part as usize] = None;
+        }
+        let verdict = match part {
+            Part::History if !has_history => Ok(()),
+            _ => self.check(part, &new, people),
+        };
         self.tables[part as usize] = Some(new);
         verdict.map_err(|why| format!("{part:?}: {why}"))
+    }
+
+    pub fn expect_reload(&mut self, fresh: bool, discards_history: bool) {
+        if fresh {
+            self.may_be_fresh = true;
+            self.caught.clear();
+        }
+        self.may_lose_history |= discards_history;
     }
 
     fn check(&self, part: Part, new: &Contents, people: &People) -> Check {
@@ -98,9 +173,13 @@ impl Seen {
         derived::no_version_twice(old, new)?;
         match old {
             Some(old) if part == Part::Tracked => {
+                let is_guarded = lens.absent() == Absent::Guard
+                    && lens.design().condition.is_none()
+                    && self.logged_after(people).is_some();
                 let step = always::Step {
+                    guarded_from: self.guarded_from.filter(|_| is_guarded),
                     may_be_fresh: self.may_be_fresh || !self.is_settled(),
-                    complete_at: self.complete_at,
+                    complete_at: self.complete_at.map_or(0, |start| start.moment),
                     old,
                     new,
                     chronicle,
@@ -108,9 +187,12 @@ impl Seen {
                 };
                 step.check()
             }
-            Some(old) if !self.may_be_fresh && (is_appended || part == Part::History) => {
+            Some(old) if part == Part::History && !self.may_lose_history => {
+                derived::no_version_lost(old, new, false)
+            }
+            Some(old) if is_appended && !self.may_be_fresh => {
                 let removes = lens.settings().deletes == Deletes::Remove || !self.is_settled();
-                derived::no_version_lost(old, new, is_appended && removes)
+                derived::no_version_lost(old, new, removes)
             }
             _ => Ok(()),
         }
@@ -149,13 +231,14 @@ impl Seen {
         if !self.is_settled() {
             self.settled = self.designs.len() - 1;
             for part in [Part::Tracked, Part::Derived, Part::History] {
-                if let Some(table) = self.table(part) {
+                let is_kept_up = part != Part::History || self.lens().settings().history;
+                if let Some(table) = self.table(part).filter(|_| is_kept_up) {
                     self.follows_one_design(part, table, None, people)
                         .map_err(|why| format!("{part:?} after the change: {why}"))?;
                 }
             }
         }
-        self.may_be_fresh = false;
+        (self.may_be_fresh, self.may_lose_history) = (false, false);
         let (lens, tracked) = (self.lens(), self.required(Part::Tracked)?);
         if let Some(errors) = self.table(Part::Errors) {
             always::errors_conceal(errors, lens)?;

@@ -1,14 +1,20 @@
 //! What `verify` may and must say.
 
+use downpour_engine::Period;
 use downpour_simulator::Record;
 
-use crate::simulation::org::{Chronicle, Kind, Moment, Motion, Sign, Version, since};
+use super::lens::Lens;
+use crate::simulation::org::{Cause, Chronicle, Moment, Motion, Sign, Version, since};
 
 /// Whether every change after `moment` moved a stamp, is in the delete log, or is no fault anyway.
-pub fn is_all_signed(chronicle: &Chronicle, kind: Kind, moment: Moment) -> bool {
-    let is_signed = |pair: &[Version]| match (pair[1].sign, pair[0].live(), pair[1].live()) {
+pub fn is_all_signed(chronicle: &Chronicle, lens: Lens, moment: Moment) -> bool {
+    let (kind, stamps) = (lens.kind, lens.stamps(chronicle));
+    let awaits_refresh = lens.settings().refresh != Period::Never;
+    let is_signed = |pair: &[Version]| match (pair[1].sign(&stamps), pair[0].live(), pair[1].live())
+    {
         (Sign::Stamp | Sign::DeleteLog, ..) => true,
-        (Sign::Nothing, Some(old), Some(new)) => has_same_stored_values(old, new),
+        _ if pair[1].cause == Cause::Unlogged => false,
+        (Sign::Nothing, Some(old), Some(new)) => is_merely_stale(old, new, awaits_refresh),
         // The recycle bin lets a row go. Without a log, the delete's only sign goes with it.
         (Sign::Nothing, None, None) => pair[1].record.is_none() && kind.has_delete_log(),
         _ => false,
@@ -18,9 +24,10 @@ pub fn is_all_signed(chronicle: &Chronicle, kind: Kind, moment: Moment) -> bool 
     kind.cursor().is_some() && rows.all(|it| since(it, moment).windows(2).all(is_signed))
 }
 
-fn has_same_stored_values(old: &Record, new: &Record) -> bool {
+fn is_merely_stale(old: &Record, new: &Record, awaits_refresh: bool) -> bool {
     old.values().all(|(field, value)| match Motion::of(field) {
         Motion::Formula | Motion::Drifting => true,
+        Motion::Silently if awaits_refresh && !field.starts_with("Is") => true,
         Motion::WithStamp | Motion::Silently | Motion::File => new[field] == *value,
     })
 }

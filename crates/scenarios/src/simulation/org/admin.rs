@@ -1,6 +1,6 @@
 //! What happens to the schema, the recycle bin and the org's limits.
 
-use downpour_simulator::{Field, FieldType};
+use downpour_simulator::{Field, FieldType, Language, Permission};
 
 use super::kinds::DRIFTING;
 use super::{Extra, Kind, People};
@@ -18,11 +18,13 @@ enum Chore {
     ShowObjects,
     EmptyBin,
     PurgeDeleteLog,
-    LimitRows,
     LimitFields,
+    ChangeLanguage,
+    MoveOrg,
+    MaskValues,
 }
 
-const CHORES: [(u32, Chore); 12] = [
+const CHORES: [(u32, Chore); 14] = [
     (8, Chore::AddField),
     (2, Chore::DropField),
     (8, Chore::ToggleField),
@@ -33,8 +35,10 @@ const CHORES: [(u32, Chore); 12] = [
     (4, Chore::ShowObjects),
     (2, Chore::EmptyBin),
     (2, Chore::PurgeDeleteLog),
-    (2, Chore::LimitRows),
     (2, Chore::LimitFields),
+    (1, Chore::ChangeLanguage),
+    (2, Chore::MoveOrg),
+    (3, Chore::MaskValues),
 ];
 
 impl Extra {
@@ -78,6 +82,10 @@ impl People {
                 extra.types.remove(0);
                 extra.is_hidden = false;
                 org.retype_field(extra.kind.name(), extra.field());
+                if self.bustle > 0.0 {
+                    let chronicle = self.annals.objects.get_mut(&extra.kind)?;
+                    chronicle.retyped_in_a_pass.insert(extra.name.clone());
+                }
                 format!("{} to {:?}", extra.name, extra.types[0])
             }
             Chore::AddObject if !self.annals.objects.contains_key(&Kind::Newcomer) => {
@@ -91,6 +99,7 @@ impl People {
                 self.kinds.retain(|kind| *kind != Kind::Newcomer);
                 self.extras.retain(|extra| extra.kind != Kind::Newcomer);
                 self.bin.retain(|_, (kind, _)| *kind != Kind::Newcomer);
+                self.habits.remove(&Kind::Newcomer);
                 String::new()
             }
             Chore::HideObject if self.awaited.contains(&kind) => return None,
@@ -113,11 +122,24 @@ impl People {
                 self.log_whole_since = org.now();
                 String::new()
             }
-            // Documents are listed a thousand at a time, which no real org finds too many.
-            Chore::LimitRows if kind != Kind::Document && kind != Kind::RefusedCursor => {
-                let rows = pick(&mut self.rng, &[None, Some(12), Some(40)]);
-                org.alter(object, |object| object.times_out_over(rows));
-                format!("{object} {rows:?}")
+            Chore::ChangeLanguage => {
+                let language = pick(&mut self.rng, &[Language::English, Language::German]);
+                org.configure(|org| org.language = language);
+                format!("{language:?}")
+            }
+            // The wire has no socket, so nothing listens at any of these.
+            Chore::MoveOrg => {
+                let origin = format!("http://127.0.0.1:{}", 1 + self.next_serial());
+                org.move_to(&origin);
+                origin
+            }
+            Chore::MaskValues if self.kinds.contains(&Kind::Lookup) => {
+                let is_masked = self.rng.bool();
+                match is_masked {
+                    true => org.revoke(Permission::ViewEncryptedData),
+                    false => org.grant(Permission::ViewEncryptedData),
+                }
+                is_masked.to_string()
             }
             Chore::LimitFields => {
                 let fields = pick(&mut self.rng, &[None, Some(5), Some(7)]);

@@ -10,6 +10,8 @@ pub const REGION: &str = "Region__c";
 pub const BODY: &str = "Body";
 /// Changes with no stamp, and is listed in `refresh_fields`.
 pub const SCORE: &str = "Score__c";
+/// Is masked while the user lacks a permission.
+pub const PIN: &str = "Pin__c";
 pub const ACCOUNT: &str = "AccountId";
 pub const DOCUMENT: &str = "ContentDocumentId";
 const PARENT_FORMULA: &str = "AccountName__c";
@@ -20,6 +22,7 @@ pub const DRIFTING: &str = "Extra";
 /// How a field's value moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion {
+    /// As far as anyone has told downpour.
     WithStamp,
     Silently,
     Formula,
@@ -55,6 +58,8 @@ pub enum Kind {
     NotRestorable,
     FilterOnly,
     WithFile,
+    /// Shares its delete log with [`History`](Self::History).
+    OtherHistory,
     /// The parent that [`FilterOnly`](Self::FilterOnly) is read by.
     Document,
     /// Is created, and perhaps dropped, along the way.
@@ -83,6 +88,7 @@ impl Kind {
             Self::Archivable => "Task",
             Self::ModifiedDateOnly => "AccountShare",
             Self::History => "AccountHistory",
+            Self::OtherHistory => "UserHistory",
             Self::NoCursor => "Publisher",
             Self::RefusedCursor => "Action__c",
             Self::NotRestorable => "CampaignMember",
@@ -96,10 +102,23 @@ impl Kind {
     pub fn cursor(self) -> Option<&'static str> {
         match self {
             Self::ModifiedDateOnly => Some("LastModifiedDate"),
-            Self::History => Some("CreatedDate"),
+            Self::History | Self::OtherHistory => Some("CreatedDate"),
             Self::NoCursor => None,
             _ => Some("SystemModstamp"),
         }
+    }
+
+    /// What changes are asked for by, if the org refuses to filter by the cursor.
+    pub fn stand_in(self) -> Option<&'static str> {
+        match self.cursor()? {
+            "SystemModstamp" => Some("LastModifiedDate"),
+            _ => Some("CreatedDate"),
+        }
+    }
+
+    /// Its rows are never edited.
+    pub fn is_history(self) -> bool {
+        matches!(self, Self::History | Self::OtherHistory)
     }
 
     pub fn has_delete_log(self) -> bool {
@@ -116,9 +135,19 @@ impl Kind {
     pub fn link(self) -> Option<(&'static str, Self)> {
         use Kind::*;
         match self {
-            Lookup | Detail | ModifiedDateOnly | History | NotRestorable => Some((ACCOUNT, Parent)),
+            Lookup | Detail | ModifiedDateOnly | History | OtherHistory | NotRestorable => {
+                Some((ACCOUNT, Parent))
+            }
             FilterOnly => Some((DOCUMENT, Document)),
             _ => None,
+        }
+    }
+
+    /// With what every query of it must have.
+    pub fn restricted(self, object: Object) -> Object {
+        match self {
+            Self::FilterOnly => object.needs_filter_on(&["Id", DOCUMENT]),
+            _ => object,
         }
     }
 
@@ -127,8 +156,10 @@ impl Kind {
         let ordinary = Object::new(self.name());
         let lookup = Field::lookup(ACCOUNT, "Account");
         let master = Field::master_detail(ACCOUNT, "Account");
-        let parent = Formula::parent(ACCOUNT, NAME);
-        let parent = Field::formula(PARENT_FORMULA, FieldType::String, parent);
+        let parents_name = || Formula::parent(ACCOUNT, NAME);
+        let parent = Field::formula(PARENT_FORMULA, FieldType::String, parents_name());
+        let borrowed = Field::derived("CompanyOrAccount", FieldType::String, parents_name());
+        let pin = Field::new(PIN, FieldType::EncryptedString);
         let age = Formula::days_since("CreatedDate");
         let age = Field::formula(CLOCK_FORMULA, FieldType::Double, age);
         let mut object = match self {
@@ -137,11 +168,11 @@ impl Kind {
             }
             Self::Parent | Self::Document | Self::Newcomer => ordinary,
             Self::WithFile => ordinary.field(Field::base64(BODY)),
-            Self::Lookup => ordinary.fields([lookup, parent, age]),
+            Self::Lookup => ordinary.fields([lookup, parent, age, pin]),
             Self::Detail => ordinary.fields([master, parent]),
             Self::Archivable => ordinary.fields([Field::boolean("IsArchived"), age]),
             Self::ModifiedDateOnly => ordinary.without("SystemModstamp").field(lookup),
-            Self::History => ordinary
+            Self::History | Self::OtherHistory => ordinary
                 .without("SystemModstamp")
                 .without("LastModifiedDate")
                 .field(master),
@@ -149,10 +180,10 @@ impl Kind {
             Self::RefusedCursor => ordinary
                 .without("SystemModstamp")
                 .field(Field::datetime("SystemModstamp").refusing_filters()),
-            Self::NotRestorable => ordinary.field(master),
-            Self::FilterOnly => ordinary
-                .field(Field::master_detail(DOCUMENT, Self::Document.name()))
-                .needs_filter_on(&["Id", DOCUMENT]),
+            Self::NotRestorable => ordinary.fields([master, borrowed]),
+            Self::FilterOnly => {
+                ordinary.field(Field::master_detail(DOCUMENT, Self::Document.name()))
+            }
         };
         if !self.has_delete_log() {
             object = object.not_replicateable();
@@ -160,7 +191,7 @@ impl Kind {
         if !self.has_recycle_bin() {
             object = object.not_restorable();
         }
-        object.fields([
+        self.restricted(object).fields([
             Field::text(NAME),
             Field::text(REGION),
             Field::currency(AMOUNT),

@@ -2,20 +2,26 @@
 
 mod admin;
 mod annals;
+mod habits;
 mod kinds;
 mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use downpour_simulator::{FieldType, Id, Org, Transaction};
 use fastrand::Rng;
 
-pub use annals::{Annals, Chronicle, Moment, Sign, Version, since};
+pub use annals::{Annals, Cause, Chronicle, Moment, Sign, Version, since};
+pub use habits::{Habit, Habits};
 pub use kinds::{AMOUNT, BODY, Kind, Motion, NAME, REGION, SCORE};
 
-use super::{Story, chance, pick};
+use super::{Story, chance, pick, weighted};
+use crate::minutes;
+
+/// A transaction holds the mark once it is ten minutes old, and the org drops seconds.
+const LONG_TRANSACTION_MINUTES: u64 = 9;
 
 pub struct People {
     pub annals: Annals,
@@ -29,6 +35,11 @@ pub struct People {
     pub read_in_groups: BTreeSet<Kind>,
     /// Objects that the config names and that have no table yet. Hiding one is a config error.
     pub awaited: BTreeSet<Kind>,
+    /// How far the `Date` header is ahead of the org's clock.
+    pub date_offset: TimeDelta,
+    pub habits: BTreeMap<Kind, Habits>,
+    /// How likely an event is to be the start or the end of a habit.
+    fickleness: f64,
     org: Org,
     rng: Rng,
     story: Story,
@@ -43,9 +54,16 @@ pub struct People {
 
 struct OpenTransaction {
     transaction: Transaction,
+    began: DateTime<Utc>,
     due: DateTime<Utc>,
     /// No one else can edit them meanwhile.
     locked: Vec<Id>,
+}
+
+impl OpenTransaction {
+    fn is_long(&self, now: DateTime<Utc>) -> bool {
+        self.began + minutes(LONG_TRANSACTION_MINUTES) < now
+    }
 }
 
 /// A field that an administrator has added.
@@ -59,7 +77,7 @@ struct Extra {
 }
 
 impl People {
-    pub fn new(org: &Org, kinds: Vec<Kind>, rng: Rng, story: Story) -> Self {
+    pub fn new(org: &Org, kinds: Vec<Kind>, mut rng: Rng, story: Story) -> Self {
         let mut people = Self {
             annals: Annals::default(),
             kinds,
@@ -67,6 +85,9 @@ impl People {
             log_whole_since: DateTime::UNIX_EPOCH,
             read_in_groups: BTreeSet::new(),
             awaited: BTreeSet::new(),
+            date_offset: TimeDelta::zero(),
+            habits: BTreeMap::new(),
+            fickleness: pick(&mut rng, &[0.0, 0.04, 0.12]),
             org: org.clone(),
             rng,
             story,
@@ -78,9 +99,19 @@ impl People {
         };
         let mut kinds = people.kinds.clone();
         kinds.sort_by_key(|kind| kind.link().is_some());
-        for kind in kinds {
-            let rows = pick(&mut people.rng, &[0, 10, 15, 20, 30, 45, 120]);
+        for &kind in &kinds {
+            let usual = pick(&mut people.rng, &[0, 10, 15, 20, 30, 45, 120]);
+            // The smallest page that downpour asks for has 400 rows.
+            let rows = weighted(&mut people.rng, &[(150, usual), (1, 430)]);
             people.fill(kind, rows);
+        }
+        people.record();
+        if people.fickleness > 0.0 {
+            for kind in kinds {
+                for _ in 0..people.rng.usize(..4) {
+                    people.begin_habit(kind);
+                }
+            }
         }
         people.record();
         people
@@ -88,9 +119,25 @@ impl People {
 
     /// Brings the annals up to the present.
     pub fn record(&mut self) -> Moment {
+        self.record_as(Cause::Usual)
+    }
+
+    fn record_as(&mut self, cause: Cause) -> Moment {
         self.today = self.org.now().date_naive();
-        self.annals.update(&self.org, &self.kinds);
+        self.annals.update(&self.org, &self.kinds, cause);
         self.annals.now()
+    }
+
+    pub fn now(&self) -> DateTime<Utc> {
+        self.org.now()
+    }
+
+    pub fn is_listed(&self, kind: Kind) -> bool {
+        self.org.objects().iter().any(|name| name == kind.name())
+    }
+
+    pub fn is_mark_held(&self) -> bool {
+        self.open.iter().any(|open| open.is_long(self.now()))
     }
 
     pub fn before_request(&mut self) {
@@ -109,6 +156,7 @@ impl People {
         let kind = pick(&mut self.rng, &self.kinds);
         match chance(&mut self.rng, 0.14) {
             true => self.administer(kind),
+            false if chance(&mut self.rng, self.fickleness) => self.change_habit(kind),
             false => self.work_on(kind),
         };
         self.record();
@@ -124,8 +172,12 @@ impl People {
             let open = self.open.remove(at);
             if chance(&mut self.rng, 0.9) {
                 self.tell("Commit", &open.locked);
+                let cause = match open.is_long(now) {
+                    true => Cause::LongTransaction,
+                    false => Cause::Usual,
+                };
                 open.transaction.commit();
-                self.record();
+                self.record_as(cause);
             } else {
                 self.tell("Rollback", &open.locked);
             }

@@ -3,8 +3,8 @@
 use chrono::TimeDelta;
 use downpour_simulator::{Id, Value};
 
-use super::kinds::{AMOUNT, BODY, NAME, REGION, SCORE};
-use super::{Kind, OpenTransaction, People};
+use super::kinds::{AMOUNT, BODY, NAME, PIN, REGION, SCORE};
+use super::{Cause, Kind, OpenTransaction, People};
 use crate::simulation::{chance, pick, weighted};
 use crate::{days, hours, minutes, seconds};
 
@@ -15,8 +15,12 @@ enum Work {
     /// The row that changed last, so often within the same second.
     EditAgain,
     EditMany,
+    /// The field that `refresh_fields` names.
     EditSilently,
+    EditAnyFieldSilently,
     Begin,
+    /// Another tenant holds `latestDateCovered`, and many rows change behind it.
+    HoldMark,
     Delete,
     HardDelete,
     DeleteMany,
@@ -24,15 +28,21 @@ enum Work {
     Archive,
     LoseAccess,
     GainAccess,
+    LosePermission,
+    GainPermission,
+    /// The org forgets its oldest rows.
+    AgeOut,
 }
 
-const WORK: [(u32, Work); 13] = [
+const WORK: [(u32, Work); 18] = [
     (10, Work::Insert),
     (14, Work::Edit),
     (10, Work::EditAgain),
     (3, Work::EditMany),
     (5, Work::EditSilently),
+    (6, Work::EditAnyFieldSilently),
     (9, Work::Begin),
+    (2, Work::HoldMark),
     (8, Work::Delete),
     (5, Work::HardDelete),
     (1, Work::DeleteMany),
@@ -40,13 +50,16 @@ const WORK: [(u32, Work); 13] = [
     (4, Work::Archive),
     (4, Work::LoseAccess),
     (5, Work::GainAccess),
+    (1, Work::LosePermission),
+    (1, Work::GainPermission),
+    (2, Work::AgeOut),
 ];
 
 impl People {
     /// `None` if the work that was drawn has no row to be done to.
     pub(super) fn work_on(&mut self, mut kind: Kind) -> Option<()> {
         let work = weighted(&mut self.rng, &WORK);
-        let is_editable = kind != Kind::History;
+        let is_editable = !kind.is_history();
         let ids = match work {
             Work::Insert => {
                 let values = self.new_row(kind)?;
@@ -67,7 +80,17 @@ impl People {
                 self.org.update_silently(id, [(SCORE, score)]);
                 vec![id]
             }
+            Work::EditAnyFieldSilently if is_editable => self.edit_any_field_silently(kind)?,
             Work::Begin => self.begin(kind),
+            Work::HoldMark if is_editable => {
+                self.open.push(OpenTransaction {
+                    transaction: self.org.begin(),
+                    began: self.org.now(),
+                    due: self.org.now() + hours(pick(&mut self.rng, &[2, 20, 72])),
+                    locked: Vec::new(),
+                });
+                self.edit(kind, 25)
+            }
             Work::Delete => self.delete(kind, 1, false),
             Work::HardDelete => self.delete(kind, 1, true),
             Work::DeleteMany => {
@@ -98,6 +121,26 @@ impl People {
                 self.org.show(id);
                 vec![id]
             }
+            Work::LosePermission if kind != Kind::Document => {
+                let most = pick(&mut self.rng, &[12, 25, usize::MAX]);
+                let ids = self.some_rows(kind, most);
+                ids.iter().for_each(|id| self.org.hide(*id));
+                ids
+            }
+            Work::GainPermission => {
+                let ids = Vec::from_iter(self.org.hidden(kind.name()));
+                ids.iter().for_each(|id| self.org.show(*id));
+                ids
+            }
+            // A parent would leave its children pointing at nothing.
+            Work::AgeOut if ![Kind::Parent, Kind::Document].contains(&kind) => {
+                let mut ids = self.some_rows(kind, usize::MAX);
+                ids.sort();
+                ids.truncate(pick(&mut self.rng, &[1, 4, 14]));
+                ids.iter().for_each(|id| self.org.vanish(*id));
+                self.record_as(Cause::Unlogged);
+                ids
+            }
             _ => return None,
         };
         (!ids.is_empty()).then(|| self.tell(format_args!("{work:?}"), (kind.name(), ids)))
@@ -121,6 +164,19 @@ impl People {
             self.org.update(id, values);
         }
         ids
+    }
+
+    /// A file's body is not downloaded again unless its row shows a change.
+    fn edit_any_field_silently(&mut self, kind: Kind) -> Option<Vec<Id>> {
+        let id = self.some_rows(kind, 1).pop()?;
+        let mut values = self.new_values(kind);
+        values.retain(|(field, _)| field != BODY);
+        let (field, value) = pick(&mut self.rng, &values);
+        self.org.update_silently(id, [(field.clone(), value)]);
+        let chronicle = self.annals.objects.get_mut(&kind)?;
+        chronicle.edited_silently.insert(field);
+        self.record_as(Cause::Unlogged);
+        Some(vec![id])
     }
 
     fn delete(&mut self, kind: Kind, rows: usize, hard: bool) -> Vec<Id> {
@@ -152,7 +208,7 @@ impl People {
                 0 => transaction.delete(id),
                 // Its children might be in the bin by the time it commits.
                 1 if kind != Kind::Parent => transaction.hard_delete(id),
-                _ if kind != Kind::History => transaction.update(id, self.new_values(kind)),
+                _ if !kind.is_history() => transaction.update(id, self.new_values(kind)),
                 _ => {}
             }
         }
@@ -162,6 +218,7 @@ impl People {
         }
         let lengths = [seconds(3), minutes(4), minutes(40), hours(9), days(3)];
         self.open.push(OpenTransaction {
+            began: self.org.now(),
             due: self.org.now() + pick(&mut self.rng, &lengths),
             locked: locked.clone(),
             transaction,
@@ -174,7 +231,7 @@ impl People {
     }
 
     /// Up to this many live rows that the user sees and no transaction holds.
-    fn some_rows(&mut self, kind: Kind, most: usize) -> Vec<Id> {
+    pub(super) fn some_rows(&mut self, kind: Kind, most: usize) -> Vec<Id> {
         let mut ids = self.org.ids(kind.name());
         ids.retain(|id| !self.is_locked(*id));
         self.rng.shuffle(&mut ids);
@@ -183,7 +240,7 @@ impl People {
     }
 
     fn changed_last(&self) -> Option<(Kind, Id)> {
-        let kinds = self.kinds.iter().filter(|kind| **kind != Kind::History);
+        let kinds = self.kinds.iter().filter(|kind| !kind.is_history());
         let rows = kinds.flat_map(|kind| {
             let rows = self.annals.objects[kind].rows.values();
             rows.filter_map(move |versions| Some((*kind, versions.last()?.live()?)))
@@ -220,6 +277,9 @@ impl People {
             ),
             (AMOUNT.into(), amount),
         ];
+        if kind == Kind::Lookup {
+            values.push((PIN.into(), format!("pin {serial}").into()));
+        }
         if kind == Kind::WithFile {
             values.push((BODY.into(), serial.to_be_bytes().to_vec().into()));
         }

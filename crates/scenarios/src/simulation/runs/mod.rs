@@ -6,15 +6,15 @@ mod review;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use downpour_engine::{Depth, Outcome, Period};
+use downpour_engine::{Depth, Mode, Outcome, Period};
 use downpour_simulator::On;
 use fastrand::Rng;
 use tokio::time::sleep;
 
 use super::design::Design;
-use super::mishaps::{self, some_time};
+use super::mishaps::{self, Mishap, some_time};
 use super::oracle::Oracle;
-use super::org::{Kind, People};
+use super::org::{Habit, Kind, People};
 use super::{Story, chance, pick, setup, weighted};
 use crate::{World, days, hours, minutes, seconds};
 use process::{Command, Ending};
@@ -30,6 +30,7 @@ pub struct Simulation {
     story: Story,
     rng: Rng,
     store_delay: Duration,
+    most_fetched: usize,
     /// How long the last undisturbed run took.
     usual_length: Duration,
 }
@@ -55,6 +56,7 @@ impl Simulation {
         Self {
             oracle: Arc::new(Oracle::new(&world, people.clone(), story.clone())),
             store_delay: Duration::from_millis(pick(&mut rng, &[1, 5, 80])),
+            most_fetched: pick(&mut rng, &[7, usize::MAX, usize::MAX]),
             usual_length: seconds(2),
             designs: Vec::new(),
             world,
@@ -71,9 +73,9 @@ impl Simulation {
     pub async fn play(mut self) {
         self.draw_designs();
         for _ in 0..RUNS {
-            self.change_a_design();
+            self.change_a_design().await;
             self.interlude().await;
-            let (command, mishaps) = (self.draw_command(), mishaps::draw(&mut self.rng));
+            let (command, mishaps) = (self.draw_command(), self.draw_mishaps());
             let bustle = pick(&mut self.rng, &[0.0, 0.0, 0.05, 0.25]);
             self.run(command, &mishaps, bustle).await;
             if self.story.failure().is_some() {
@@ -89,24 +91,64 @@ impl Simulation {
             if chance(&mut self.rng, 0.6) {
                 let (defaults, org) = (&self.world.settings.defaults, &self.world.org);
                 let design = Design::draw(defaults, kind, org, &mut self.rng);
-                let mut people = self.people();
-                people.awaited.insert(kind);
-                let chronicle = people.annals.objects.get_mut(&kind);
-                chronicle.expect("it has been filled").cursor = design.cursor(kind);
-                drop(people);
+                self.people().awaited.insert(kind);
                 self.adopt(kind, design, "drawn");
             }
         }
     }
 
-    fn change_a_design(&mut self) {
+    async fn change_a_design(&mut self) {
         if self.designs.is_empty() || !chance(&mut self.rng, 0.35) {
             return;
         }
         let (kind, design) = pick(&mut self.rng, &self.designs);
         if let Some((knob, new)) = design.changed(kind, &self.world.org, &mut self.rng) {
+            let is_append = new.settings.mode == Mode::Append;
             self.adopt(kind, new, &format!("{knob:?} changed"));
+            if !is_append && self.oracle.holds_versions(kind) {
+                self.leave_append(kind).await;
+            }
         }
+    }
+
+    async fn leave_append(&mut self, kind: Kind) {
+        self.people().show_objects();
+        self.end_obstacles(kind);
+        self.expect_refusal(kind).await;
+        let resync = Command::Resync {
+            kind,
+            fresh: true,
+            discards_history: false,
+        };
+        let mut mishaps = self.draw_mishaps();
+        mishaps.retain(|mishap| *mishap != Mishap::Rival);
+        self.run(resync, &mishaps, 0.0).await;
+        if self.oracle.holds_versions(kind) {
+            self.run(resync, &[], 0.0).await;
+        }
+    }
+
+    /// Ends the habits under which the object may fail.
+    fn end_obstacles(&self, kind: Kind) {
+        let mut designs = self.designs.iter();
+        let is_bounded = designs.any(|(own, design)| *own == kind && design.is_bounded_in_time());
+        let mut people = self.people();
+        people.end_habit(kind, Habit::RefusesQueries);
+        people.end_habit(kind, Habit::Phantom);
+        if is_bounded {
+            people.end_habit(kind, Habit::RefusesFilter);
+        }
+        people.record();
+    }
+
+    fn draw_mishaps(&mut self) -> Vec<Mishap> {
+        let mut mishaps = mishaps::draw(&mut self.rng);
+        // `initial_load = false` starts at the date that the org gives its first pass.
+        let is_yet_to_start = self.designs.iter().any(|(kind, design)| {
+            !design.settings.scope.initial_load && !self.oracle.is_stored(*kind)
+        });
+        mishaps.retain(|mishap| *mishap != Mishap::WrongDate || !is_yet_to_start);
+        mishaps
     }
 
     fn adopt(&mut self, kind: Kind, design: Design, how: &str) {
@@ -159,6 +201,7 @@ impl Simulation {
         let resync = Command::Resync {
             kind: pick(rng, &kinds),
             fresh: rng.bool(),
+            discards_history: chance(rng, 0.2),
         };
         let verify = Command::Verify {
             depth: weighted(
@@ -167,18 +210,35 @@ impl Simulation {
             ),
             repair: chance(rng, 0.4),
         };
-        weighted(rng, &[(15, Command::Sync), (2, resync), (3, verify)])
+        let sync = Command::Sync {
+            allow_mass_delete: chance(rng, 0.15),
+        };
+        weighted(rng, &[(15, sync), (2, resync), (3, verify)])
     }
 
     /// Once faults stop, passes succeed, the tables equal the org, and `verify` says so.
     async fn settle(&mut self) {
         self.people().show_objects();
-        self.wait(days(3) + hours(1)).await;
+        let kinds = self.people().kinds.clone();
+        kinds.into_iter().for_each(|kind| self.end_obstacles(kind));
+        let (audit, depth) = (self.world.settings.defaults.audit, Depth::Values);
+        // The longest transaction ends in this time, and every period.
+        let quiet = days(3) + hours(1);
+        let quiet = match audit {
+            Period::Every(period) => quiet.max(period),
+            Period::Never => quiet,
+        };
+        self.wait(quiet).await;
+        let (now, wrong) = (self.world.org.now(), self.oracle.latest_wrong_date());
+        if wrong.is_some_and(|date| (date - hours(1)..date + quiet).contains(&now)) {
+            self.wait(quiet + hours(1)).await;
+        }
         let settled = self.people().record();
-        self.run(Command::Sync, &[], 0.0).await;
-        let (settings, depth) = (&self.world.settings.defaults, Depth::Values);
-        let is_unswept = [settings.refresh, settings.reconcile].contains(&Period::Never);
-        if is_unswept || self.oracle.has_buried_edit() {
+        let sync = Command::Sync {
+            allow_mass_delete: true,
+        };
+        self.run(sync, &[], 0.0).await;
+        if audit == Period::Never {
             let repair = Command::Verify {
                 depth,
                 repair: true,

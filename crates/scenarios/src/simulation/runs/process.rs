@@ -20,9 +20,24 @@ const LONGEST_RUN: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Command {
-    Sync,
-    Resync { kind: Kind, fresh: bool },
-    Verify { depth: Depth, repair: bool },
+    Sync {
+        allow_mass_delete: bool,
+    },
+    Resync {
+        kind: Kind,
+        fresh: bool,
+        discards_history: bool,
+    },
+    Verify {
+        depth: Depth,
+        repair: bool,
+    },
+}
+
+impl Command {
+    pub fn allows_mass_delete(self) -> bool {
+        matches!(self, Self::Sync { allow_mass_delete } if allow_mass_delete)
+    }
 }
 
 pub(super) enum Ending {
@@ -51,9 +66,10 @@ impl Simulation {
         bustle: f64,
     ) -> Ending {
         let mut first = self.launch(command);
+        self.people().inject_habits();
         for mishap in mishaps {
             self.story.count(format_args!("mishap: {mishap:?}"));
-            mishap.arm(&mut self.world, &first.store, &mut self.rng);
+            mishap.arm(&mut self.world, &self.people, &first.store, &mut self.rng);
         }
         let (rng, length) = (&mut self.rng, self.usual_length);
         let mut time_of = |mishap| mishaps.contains(&mishap).then(|| some_time(rng, length));
@@ -66,19 +82,35 @@ impl Simulation {
             }
         });
         let launches: Vec<Launch> = [first].into_iter().chain(rival).collect();
-        let (began, was) = (Instant::now(), self.people().record());
+        let (began, start) = (Instant::now(), self.start());
+        let allows_mass_delete = launches.iter().any(|it| it.command.allows_mass_delete());
+        self.oracle.expect_run(start, allows_mass_delete);
+        if mishaps.iter().any(|mishap| mishap.may_hide_deletes()) {
+            let mut people = self.people();
+            people.log_whole_since = people.log_whole_since.max(start.time);
+        }
         self.people().bustle = bustle;
         let processes = launches.iter().map(|it| self.process(it, mishaps));
         let mut endings = futures::future::join_all(processes).await;
-        let is_calm = mishaps.is_empty() && self.people().record() == was && bustle == 0.0;
+        let is_calm = mishaps.is_empty() && self.people().record() == start.moment && bustle == 0.0;
         self.people().bustle = 0.0;
         self.account_for(&launches);
-        mishaps::disarm(&mut self.world);
+        mishaps::disarm(&mut self.world, &mut self.people.lock().unwrap());
         if is_calm {
             self.usual_length = began.elapsed();
             self.expect_success(command, &endings[0]);
         }
         endings.remove(0)
+    }
+
+    fn start(&self) -> Start {
+        let mut people = self.people();
+        Start {
+            moment: people.record(),
+            time: people.now(),
+            skew: people.date_offset,
+            is_mark_held: people.is_mark_held(),
+        }
     }
 
     fn launch(&self, command: Command) -> Launch {
@@ -93,16 +125,16 @@ impl Simulation {
 
     async fn process(&self, launch: &Launch, mishaps: &[Mishap]) -> Ending {
         sleep(launch.delay).await;
-        let start = Start {
-            moment: self.people().record(),
-            time: self.world.org.now(),
-        };
+        let start = self.start();
         let name = match launch.command {
-            Command::Sync => "sync",
-            Command::Resync { fresh: false, .. } => "resync",
-            Command::Resync { kind, .. } => {
-                self.oracle.expect_fresh_reload(kind);
-                "resync --fresh"
+            Command::Sync { .. } => "sync",
+            Command::Resync {
+                kind,
+                fresh,
+                discards_history,
+            } => {
+                self.oracle.expect_reload(kind, fresh, discards_history);
+                if fresh { "resync --fresh" } else { "resync" }
             }
             Command::Verify { repair: false, .. } => "verify",
             Command::Verify { .. } => "verify --repair",
@@ -126,7 +158,11 @@ impl Simulation {
         let destination = |seed| {
             let inner = setup::destination(&self.world, &launch.store, self.store_delay, seed);
             let oracle = self.oracle.clone();
-            Arc::new(Watched { inner, oracle }) as _
+            Arc::new(Watched {
+                inner,
+                oracle,
+                most_fetched: self.most_fetched,
+            }) as _
         };
         let cancel = CancellationToken::new();
         let engine = match self.world.engine_with(destination).await {
@@ -135,10 +171,21 @@ impl Simulation {
         };
         let mut work = Box::pin(async {
             let ending = match launch.command {
-                Command::Sync => engine.sync(&[], false).await.map(Ending::Synced),
-                Command::Resync { kind, fresh } => {
+                Command::Sync { allow_mass_delete } => engine
+                    .sync(&[], allow_mass_delete)
+                    .await
+                    .map(Ending::Synced),
+                Command::Resync {
+                    kind,
+                    fresh,
+                    discards_history,
+                } => {
                     let objects = [kind.name().into()];
-                    engine.resync(&objects, fresh).await.map(Ending::Synced)
+                    let report = match discards_history {
+                        true => engine.resync_without_history(&objects, fresh).await,
+                        false => engine.resync(&objects, fresh).await,
+                    };
+                    report.map(Ending::Synced)
                 }
                 Command::Verify { depth, repair } => {
                     let report = engine.verify(&[], depth, repair).await;

@@ -7,6 +7,7 @@ use super::Simulation;
 use super::process::{Command, Ending, Launch};
 use crate::simulation::mishaps::Mishap;
 use crate::simulation::oracle::Start;
+use crate::simulation::org::Kind;
 
 impl Simulation {
     pub(super) fn judge(&self, ending: &Ending, start: Start, mishaps: &[Mishap]) {
@@ -33,7 +34,7 @@ impl Simulation {
             Ending::Verified(report) => {
                 for verdict in &report.objects {
                     let is_complete = tell(&verdict.object, verdict.outcome, &verdict.problem);
-                    if is_alone && !mishaps.contains(&Mishap::DeleteLogOverfull) {
+                    if is_alone && !mishaps.iter().any(|it| it.may_hide_deletes()) {
                         self.oracle.verdict(verdict, start, report.depth);
                     }
                     if is_complete && verdict.repaired.is_some() {
@@ -45,14 +46,29 @@ impl Simulation {
         }
     }
 
+    /// Leaving `mode = "append"` would discard versions, so a plain pass must refuse.
+    pub(super) async fn expect_refusal(&mut self, kind: Kind) {
+        let engine = self.world.engine().await;
+        let report = engine.sync(&[kind.name().into()], false).await;
+        self.world.org.clear_log();
+        self.oracle.look_at_all().await;
+        let is_refused = report.as_ref().is_ok_and(|report| {
+            let problem = report.objects[0].problem.as_ref();
+            problem.is_some_and(|it| it.hint.contains("resync --fresh"))
+        });
+        self.story.count("checked: refusal to leave append");
+        if !is_refused || !self.oracle.holds_versions(kind) {
+            self.story.fail(format!("append was left: {report:?}"));
+        }
+    }
+
     /// With nothing in its way a pass completes, however awkward the org has become.
     pub(super) fn expect_success(&self, command: Command, ending: &Ending) {
         match (command, ending) {
             (_, Ending::Synced(report)) => {
                 for object in &report.objects {
-                    if object.outcome > Outcome::Skipped {
-                        self.story.fail(format!("with no fault: {object:?}"));
-                    }
+                    self.oracle
+                        .calm_outcome(object, command.allows_mass_delete());
                 }
             }
             // It may name an object that is hidden.

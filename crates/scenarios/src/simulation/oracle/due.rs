@@ -1,0 +1,85 @@
+//! By when each sort of change must be in the table.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use downpour_engine::{ObjectSettings, Period};
+
+use crate::simulation::org::{Annals, Moment};
+use crate::{hours, minutes};
+
+/// When a process started.
+#[derive(Clone, Copy)]
+pub struct Start {
+    pub moment: Moment,
+    pub time: DateTime<Utc>,
+    /// How far the `Date` header was ahead of that.
+    pub skew: TimeDelta,
+    /// A long transaction held `latestDateCovered` back.
+    pub is_mark_held: bool,
+}
+
+impl Start {
+    /// By the `Date` header.
+    pub fn date(self) -> DateTime<Utc> {
+        self.time + self.skew
+    }
+}
+
+/// For each sort of change, the moment up to which all of them must be in the table.
+#[derive(Clone, Copy)]
+pub struct Due {
+    /// Those that show in a stamp, the delete log or describe.
+    pub signed: Moment,
+    /// The same, if a long transaction made them.
+    pub late: Moment,
+    /// Rows that come or go with no sign.
+    pub reconciled: Moment,
+    /// Values that are known to change with no sign.
+    pub refreshed: Moment,
+    /// Any change at all.
+    pub audited: Moment,
+}
+
+impl Due {
+    pub fn everything(moment: Moment) -> Self {
+        Self {
+            signed: moment,
+            late: moment,
+            reconciled: moment,
+            refreshed: moment,
+            audited: moment,
+        }
+    }
+
+    /// Of a pass. The runs in `misdated` had a wrong `Date` header.
+    pub fn of(
+        start: Start,
+        settings: &ObjectSettings,
+        annals: &Annals,
+        misdated: &[Start],
+    ) -> Self {
+        let due_by = |period| match period {
+            Period::Every(period) if period.is_zero() => start.moment,
+            Period::Every(period) => {
+                // A date that was ahead cannot be told from a true one once it has come.
+                let hides = |run: &&Start| {
+                    (run.date() - minutes(6)..run.date() + period).contains(&start.date())
+                };
+                let hidden_from = misdated.iter().filter(hides).map(|run| run.moment);
+                let usual = annals.before(start.time.min(start.date()) - period);
+                hidden_from.fold(usual, Ord::min)
+            }
+            Period::Never => 0,
+        };
+        let audited = due_by(settings.audit);
+        Self {
+            signed: start.moment,
+            late: match start.is_mark_held {
+                true => due_by(Period::Every(hours(1))),
+                false => start.moment,
+            },
+            reconciled: due_by(settings.reconcile).max(audited),
+            refreshed: due_by(settings.refresh).max(audited),
+            audited,
+        }
+    }
+}
