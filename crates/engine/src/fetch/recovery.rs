@@ -300,7 +300,7 @@ impl Reader<'_> {
         }
         let halve = |span: &Span| {
             let by_time = span.halve_time(fetcher.began);
-            let by_id = || span.halve_ids(None).filter(|_| source.pages_by_id());
+            let by_id = || span.halve_ids(None).filter(|_| source.filters_by_id());
             by_time.filter(|_| source.filters_by_time()).or_else(by_id)
         };
         match self.read.split_first_slice(halve) {

@@ -186,6 +186,11 @@ impl Source {
         self.scope.start.is_some() || self.scope.end.is_some()
     }
 
+    /// By describe. A range of Ids needs no order.
+    pub fn filters_by_id(&self) -> bool {
+        self.whole.fields[self.whole.id].is_filterable
+    }
+
     /// Rows can be sorted and filtered by Id, so a query can go on from the last one.
     pub fn pages_by_id(&self) -> bool {
         let (id, restrictions) = (&self.whole.fields[self.whole.id], self.learned.get());
@@ -195,7 +200,7 @@ impl Source {
     /// Rows can be asked for by a list of Ids.
     pub fn looks_up_ids(&self) -> bool {
         let restrictions = self.learned.get();
-        self.whole.fields[self.whole.id].is_filterable
+        self.filters_by_id()
             && self.is_retrieveable
             && !restrictions.no_lookup
             && restrictions.by_parent != Some(ByParent::One)

@@ -208,3 +208,16 @@ async fn an_object_that_wants_a_parent_is_not_cut_into_months_though_its_count_t
     assert!(of(&load, LINK).api_calls <= 20, "{load:#?}");
     world.assert_exact(LINK).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn too_many_rows_of_one_second_are_read_in_ranges_of_ids_that_need_no_order() {
+    let object = thing().with_field("Id", Field::refusing_order);
+    let (world, _) = world_of(object, 1, Api::Rest);
+    world.sync_one().await;
+    world.org.alter(THING, |object| object.times_out_over(12));
+    world.org.generate_at(THING, world.org.now(), 30);
+
+    cost_after(&world, minutes(5)).await;
+
+    world.assert_exact(THING).await;
+}
