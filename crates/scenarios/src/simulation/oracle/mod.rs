@@ -159,6 +159,10 @@ impl Oracle {
         if !is_new {
             return;
         }
+        if kind.link().is_some() && place != Place::Errors {
+            // With no event, a purged parent may have left its children's formulas.
+            self.people.lock().unwrap().record();
+        }
         let new = Contents::read(table.as_ref()).await.expect("it is stored");
         let (version, rows, now) = (new.stored.layout.version, new.rows.len(), self.org.now());
         self.judge(kind, |people, seen| {

@@ -3,7 +3,7 @@
 use downpour_simulator::{Field, FieldType, Language, Permission};
 
 use super::kinds::DRIFTING;
-use super::{Extra, Kind, People};
+use super::{Extra, Habit, Kind, People};
 use crate::simulation::{pick, weighted};
 
 #[derive(Clone, Copy, Debug)]
@@ -129,7 +129,7 @@ impl People {
             }
             // The wire has no socket, so nothing listens at any of these.
             Chore::MoveOrg => {
-                let origin = format!("http://127.0.0.1:{}", 1 + self.next_serial());
+                let origin = format!("http://127.0.0.1:{}", 1_024 + self.next_serial());
                 org.move_to(&origin);
                 origin
             }
@@ -141,7 +141,7 @@ impl People {
                 }
                 is_masked.to_string()
             }
-            Chore::LimitFields => {
+            Chore::LimitFields if !self.has_habit(kind, Habit::NeedsOneParent) => {
                 let fields = pick(&mut self.rng, &[None, Some(5), Some(7)]);
                 org.alter(object, |object| object.too_complicated_over(fields));
                 self.read_in_groups.insert(kind);

@@ -128,6 +128,10 @@ impl People {
             (3, TimesOutOver(pick(rng, &[12, 40]))),
         ];
         let habit = weighted(rng, &choices);
+        // Groups of fields are read by lists of Ids, which such an object refuses.
+        if habit == NeedsOneParent && self.read_in_groups.contains(&kind) {
+            return None;
+        }
         let habits = self.habits.entry(kind).or_default();
         if habits.now.contains(&habit) || !habit.suits(kind, &habits.now) {
             return None;

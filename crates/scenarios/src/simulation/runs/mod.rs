@@ -244,6 +244,8 @@ impl Simulation {
                 repair: true,
             };
             self.run(repair, &[], 0.0).await;
+            // A repair has the guard against mass deletes.
+            self.run(sync, &[], 0.0).await;
         }
         let check = Command::Verify {
             depth,
