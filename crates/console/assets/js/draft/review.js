@@ -79,7 +79,7 @@ export function openReview() {
 function failing({ forecast, broken }) {
   const failed = (forecast?.objects ?? []).filter((it) => it.outcome === "failed");
   const group = (tone, title, items) => items.length > 0 && notice(tone, title, [
-    h("p", some(items.map((it) => it.object))),
+    items.length > 1 && h("p", some(items.map((it) => it.object))),
     h("p", prose(`${items[0].object}: ${items[0].problem.message}`)),
     h("p", sentence(items[0].problem.hint)),
   ]);
