@@ -1,10 +1,12 @@
 //! Rows that the table has and the org no longer lists, and the guard against deleting too many.
 
+use downpour_salesforce::RecordId;
+
 use super::reread::Doubt;
 use super::steps::Steps;
 use crate::checkpoint::Guard;
 use crate::compare::{IDS_A_SEARCH, stored_ids};
-use crate::fetch::{IDS_A_QUERY, Read};
+use crate::fetch::{IDS_A_QUERY, Read, Span};
 use crate::id_set::IdSet;
 use crate::plan::Sweep;
 use crate::watermark::{DAY, has_elapsed};
@@ -33,7 +35,11 @@ impl Steps<'_> {
             (absent, count) = self.drop_flagged(absent).await?;
         }
         match self.fetcher.source.absent {
-            Absent::Keep => (absent, count) = self.outside_filter(absent, sweep).await?,
+            Absent::Keep if sweep.audits || !sweep.is_periodic => {
+                (absent, count) = self.outside_filter(absent, &sweep.read.span).await?
+            }
+            // Forgotten rows only grow in number, so the daily comparison does not ask for them.
+            Absent::Keep => (absent, count) = (IdSet::default(), 0),
             Absent::Guard if self.is_mass_delete(count, stored.count) => {
                 let mut numbers = 0_u64..;
                 let step = count.div_ceil(SAMPLE_ROWS);
@@ -115,16 +121,28 @@ impl Steps<'_> {
         )
     }
 
-    /// Of rows that are kept when the org forgets them: those that it still has, outside `where`.
-    /// The forgotten ones only grow in number, so the daily comparison does not ask for them.
-    async fn outside_filter(&self, absent: IdSet, sweep: &Sweep) -> Result<(IdSet, u64)> {
+    /// Deletes rows that the org has just listed and then did not give. Where absent rows are kept,
+    /// they may have aged out in between, so their deletes are left to the log.
+    pub(super) async fn delete_unless_kept(&mut self, ids: Vec<RecordId>) -> Result<()> {
+        if self.fetcher.source.absent != Absent::Keep {
+            return self.writer.delete(&ids).await;
+        }
+        let mut absent = IdSet::default();
+        absent.extend(self.writer.live_among(&ids).await?)?;
+        let outside = self.outside_filter(absent, &Span::everything()).await?.0;
+        let outside = outside.into_sorted()?.next_chunk(usize::MAX)?;
+        self.writer.delete(&outside.unwrap_or_default()).await
+    }
+
+    /// Of rows in `span` that are kept when the org forgets them: those that it still has, outside
+    /// `where`.
+    async fn outside_filter(&self, absent: IdSet, span: &Span) -> Result<(IdSet, u64)> {
         let (source, mut outside, mut count) = (&self.fetcher.source, IdSet::default(), 0);
-        let is_due = sweep.audits || !sweep.is_periodic;
-        if source.scope.filter.is_none() || absent.is_empty() || !is_due {
+        if source.scope.filter.is_none() || absent.is_empty() {
             return Ok((outside, count));
         }
         if !source.looks_up_ids() {
-            let read = Read::new(sweep.read.span.clone().unfiltered(), None);
+            let read = Read::new(span.clone().unfiltered(), None);
             let mut existing = self.list_ids(read).await?.into_sorted()?;
             return absent.filter(|id| existing.skip_to(id));
         }

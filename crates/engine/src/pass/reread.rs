@@ -36,7 +36,7 @@ impl Steps<'_> {
             refreshes: doubt == Doubt::Stale,
         };
         if !source.looks_up_ids() {
-            return self.read_all_again(ids, trust).await;
+            return self.read_all_again(ids, trust, doubt).await;
         }
         if doubt != Doubt::Gone
             && let Some(range) = self.cheaper_range(ids).await?
@@ -46,7 +46,7 @@ impl Steps<'_> {
         let (mut left, mut outcome) = (std::mem::take(ids).into_sorted()?, Ok(()));
         while let Some(some) = left.next_chunk(IDS_A_QUERY)? {
             if outcome.is_ok() {
-                outcome = self.look_up(some.clone(), trust).await;
+                outcome = self.look_up(some.clone(), trust, doubt).await;
             }
             if outcome.is_err() {
                 ids.extend(some)?;
@@ -54,7 +54,7 @@ impl Steps<'_> {
         }
         match outcome {
             Err(error) if error.is_about_query() => {
-                self.read_all_again(ids, trust).await?;
+                self.read_all_again(ids, trust, doubt).await?;
                 source.learned.learn(|it| it.no_lookup = true);
                 Ok(())
             }
@@ -62,7 +62,12 @@ impl Steps<'_> {
         }
     }
 
-    async fn look_up(&mut self, mut asked: Vec<RecordId>, trust: Trust) -> Result<()> {
+    async fn look_up(
+        &mut self,
+        mut asked: Vec<RecordId>,
+        trust: Trust,
+        doubt: Doubt,
+    ) -> Result<()> {
         let count = asked.len();
         let (fetcher, engine) = (self.fetcher, &self.pass.engine);
         let mut lookup = fetcher.look_up(&fetcher.source.whole, &asked);
@@ -71,11 +76,18 @@ impl Steps<'_> {
             asked.retain(|id| !found.contains(id));
             self.store(rows, trust).await?;
         }
-        self.writer.delete(&asked).await?;
+        self.delete_unfound(asked, doubt).await?;
         if self.writer.activity != Activity::Compare {
             self.progress(count);
         }
         Ok(())
+    }
+
+    async fn delete_unfound(&mut self, ids: Vec<RecordId>, doubt: Doubt) -> Result<()> {
+        match doubt {
+            Doubt::Gone => self.writer.delete(&ids).await,
+            Doubt::Changed | Doubt::Stale => self.delete_unless_kept(ids).await,
+        }
     }
 
     /// A job for all rows between the least and the greatest of `ids`, if that takes fewer calls.
@@ -140,12 +152,12 @@ impl Steps<'_> {
     }
 
     /// For an object that gives no row by its Id.
-    async fn read_all_again(&mut self, ids: &mut IdSet, trust: Trust) -> Result<()> {
+    async fn read_all_again(&mut self, ids: &mut IdSet, trust: Trust, doubt: Doubt) -> Result<()> {
         self.read_range(Read::new(Span::everything(), None), ids, trust)
             .await?;
         let mut gone = std::mem::take(ids).into_sorted()?;
         while let Some(ids) = gone.next_chunk(IDS_A_SEARCH)? {
-            self.writer.delete(&ids).await?;
+            self.delete_unfound(ids, doubt).await?;
         }
         Ok(())
     }

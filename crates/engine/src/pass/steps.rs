@@ -299,7 +299,7 @@ impl Steps<'_> {
             let with_bodies = self.fetcher.with_bodies(rows.pick(some));
             let (whole, gone) = self.pass.engine.unless_cancelled(with_bodies).await??;
             self.writer.merge(whole, trust).await?;
-            self.writer.delete(&gone).await?;
+            self.delete_unless_kept(gone).await?;
         }
         let done: HashSet<RecordId> = needing.iter().map(|&row| rows.ids[row]).collect();
         let others: Vec<usize> = (0..rows.len())

@@ -71,11 +71,16 @@ impl Due {
             Period::Never => 0,
         };
         let audited = due_by(settings.audit);
+        // A pass is complete up to the date that the org gave it, where the logs' windows end.
+        let signed = match start.date() < start.time {
+            true => annals.before(start.date()),
+            false => start.moment,
+        };
         Self {
-            signed: start.moment,
+            signed,
             late: match start.is_mark_held {
                 true => due_by(Period::Every(hours(1))),
-                false => start.moment,
+                false => signed,
             },
             reconciled: due_by(settings.reconcile).max(audited),
             refreshed: due_by(settings.refresh).max(audited),

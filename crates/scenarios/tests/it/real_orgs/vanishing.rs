@@ -138,3 +138,19 @@ async fn h53_team_members_whose_deletes_are_in_no_log_are_deleted() {
     assert_eq!(report.outcome, Outcome::Complete, "{report:#?}");
     world.assert_exact("AccountTeamMember").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_row_that_ages_out_between_its_listing_and_its_read_stays() {
+    let (mut world, ids) = things(3, Api::Rest);
+    let settings = &mut world.settings.defaults;
+    (settings.absent, settings.deletes) = (downpour_engine::Absent::Keep, Deletes::Remove);
+    settings.reading.changes = downpour_engine::FindChanges::Updated;
+    world.sync_one().await;
+    let id = ids[0];
+    rename(&world, id);
+    let aged = world.org.before(On::read(), move |org| org.vanish(id));
+
+    cost_after(&world, minutes(5)).await;
+
+    assert_eq!((aged.fired(), live_rows(&world, THING).await), (1, 3));
+}
