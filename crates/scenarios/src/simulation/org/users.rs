@@ -284,7 +284,9 @@ impl People {
             values.push((BODY.into(), serial.to_be_bytes().to_vec().into()));
         }
         for extra in self.extras.iter().filter(|extra| extra.kind == kind) {
-            if chance(&mut self.rng, 0.7) {
+            // A query that is under way could show a hidden value, which the annals never have.
+            let is_unrecorded = extra.is_hidden && self.bustle > 0.0;
+            if chance(&mut self.rng, 0.7) && !is_unrecorded {
                 values.push((extra.name.clone(), extra.value(serial).into()));
             }
         }

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use super::design::Design;
 use super::mishaps::{self, Mishap, some_time};
 use super::oracle::Oracle;
-use super::org::{Habit, Kind, People};
+use super::org::{Habit, Habits, Kind, People};
 use super::{Story, chance, pick, setup, weighted};
 use crate::{World, days, hours, minutes, seconds};
 use process::{Command, Ending};
@@ -148,6 +148,11 @@ impl Simulation {
             !design.settings.scope.initial_load && !self.oracle.is_stored(*kind)
         });
         mishaps.retain(|mishap| *mishap != Mishap::WrongDate || !is_yet_to_start);
+        // Some of those faults leave rows out, which only a total can show.
+        let lacks_totals = |it: &Habits| it.now.contains(&Habit::NoTotals);
+        if self.people().habits.values().any(lacks_totals) {
+            mishaps.retain(|mishap| *mishap != Mishap::PassingHttpFaults);
+        }
         mishaps
     }
 
