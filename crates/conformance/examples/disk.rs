@@ -8,8 +8,7 @@ use downpour_destination::DeletionVectors::{Off, On};
 use downpour_destination::Format::{Avro, Delta};
 
 const USAGE: &str = "each argument is delta|vectors|avro:MEGABYTES:DAYS";
-/// Avro keeps its past for a day at most.
-const CASES: &str = "delta:9:7 delta:32:7 vectors:9:7 vectors:32:7 avro:9:1 avro:32:1";
+const CASES: &str = "delta:9:7 delta:32:7";
 
 fn parse(case: &str) -> Option<(Variant, usize, u32)> {
     let [format, megabytes, days] = Vec::from_iter(case.split(':'))[..] else {

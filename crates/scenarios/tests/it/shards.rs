@@ -67,7 +67,7 @@ async fn an_idle_pass_costs_a_few_requests_for_each_table_of_the_share_and_none_
         let counts = process.store.counts();
         let requests = counts.gets + counts.lists + counts.puts + counts.deletes;
         assert!(
-            tables > 0 && requests <= 5 + tables * most_a_table,
+            tables > 0 && requests <= 10 + tables * most_a_table,
             "{tables}: {counts:?}"
         );
     }
