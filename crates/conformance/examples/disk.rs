@@ -8,7 +8,7 @@ use downpour_destination::DeletionVectors::{Off, On};
 use downpour_destination::Format::{Avro, Delta};
 
 const USAGE: &str = "each argument is delta|vectors|avro:MEGABYTES:DAYS";
-const CASES: &str = "delta:9:7 delta:32:7";
+const CASES: &str = "delta:9:7 delta:32:7 vectors:32:7";
 
 fn parse(case: &str) -> Option<(Variant, usize, u32)> {
     let [format, megabytes, days] = Vec::from_iter(case.split(':'))[..] else {
