@@ -97,7 +97,7 @@ impl Pass {
             plan,
         } = object;
         let claimed = async {
-            let (vetted, tables) = (plan?, tables.as_mut().expect("opened without error"));
+            let (mut vetted, tables) = (plan?, tables.as_mut().expect("opened without error"));
             if writes && asked.is_some() {
                 self.salvage(&target, tables).await?;
             }
@@ -113,7 +113,13 @@ impl Pass {
                     &engine.clock,
                 )
                 .await?;
+                let place = tables.main.place;
                 tables.relocate(&self.engine, &target).await?;
+                // The copy that an earlier pass moved there may have gone further than the table.
+                if tables.main.place != place {
+                    (vetted.evolution, vetted.reload) =
+                        tables.way_ahead(&vetted.describe, &target.settings, asked)?;
+                }
             }
             match vetted.reload {
                 Some(reload) if writes => {

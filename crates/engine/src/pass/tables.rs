@@ -116,6 +116,22 @@ impl Tables {
         ))
     }
 
+    /// The table's evolution, and the reload that is under way, `asked` for or needed for it.
+    pub fn way_ahead(
+        &self,
+        describe: &Describe,
+        settings: &ObjectSettings,
+        asked: Option<Reload>,
+    ) -> Result<(Evolution, Option<Reload>)> {
+        let reload = self.reload(asked);
+        let evolution = self.evolution(describe, settings, reload)?;
+        let automatic = evolution.reload.then_some(Reload {
+            is_asked: false,
+            ..Reload::asked(false)
+        });
+        Ok((evolution, reload.or(automatic)))
+    }
+
     /// What the settings and the org's fields make of the table.
     pub fn evolution(
         &self,

@@ -188,8 +188,7 @@ impl Pass {
                 [&describe].into_iter(),
             ));
         }
-        let reload = tables.reload(asked);
-        let evolution = tables.evolution(&describe, settings, reload)?;
+        let (evolution, reload) = tables.way_ahead(&describe, settings, asked)?;
         let shape = &evolution.shape;
         Shaper::new(shape, settings)?;
         shape.partition_by(settings)?;
@@ -197,10 +196,6 @@ impl Pass {
         let source = Source::new(&describe, shape, settings)?;
         let is_filter_new = shape.scope.filter.is_some()
             && saved.is_none_or(|saved| saved.scope.filter != shape.scope.filter);
-        let automatic = Reload {
-            is_asked: false,
-            ..Reload::asked(false)
-        };
         let one_row = |span: Span| Query {
             limit: Some(1),
             ..span.query(&source, &source.whole.id_only())
@@ -210,7 +205,7 @@ impl Pass {
                 with_filter: one_row(Span::everything()),
                 without: one_row(Span::everything().unfiltered()),
             }),
-            reload: reload.or(evolution.reload.then_some(automatic)),
+            reload,
             describe,
             evolution,
             unmatched,

@@ -185,3 +185,24 @@ async fn a_first_load_keeps_the_hashed_error_entries_that_another_process_has_wr
 
     assert_eq!(world.table("Thing__c_error").await.rows, entries);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_key_and_hash_reload_an_unfinished_load_only_once() {
+    use downpour_simulator::{Fault, On};
+    let (mut world, mut ids) = things(30, Api::Rest);
+    small_pages(&world, 10);
+    world
+        .org
+        .inject(Fault::unavailable(), On::next_page().always());
+    assert_eq!(world.try_sync_one().await.rows, 10);
+    world.org.clear_faults();
+    ids.sort();
+    world.org.hide(ids[0]);
+    hash(&mut world, &["Name"]);
+    world.settings.defaults.key = names(&["Price__c"]);
+    world.connection.budget.max_calls = Some(60);
+
+    world.sync_one().await;
+
+    assert_verified(&world).await;
+}
