@@ -21,8 +21,8 @@ fn a_row_is_erased_from_every_file_and_only_its_id_is_printed() {
 
     assert!(!ran.exits(0).says("1 Id forgotten").mentions(name));
     world.write("downpour.toml", &config);
-    world.run("resync Account").exits(0);
     world.run("verify").exits(0);
+    world.run("resync Account").exits(0);
     assert!(!holds_name());
     assert!(world.rows("Account").into_keys().eq([other.to_string()]));
 

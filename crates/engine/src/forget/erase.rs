@@ -13,7 +13,8 @@ use super::{Erased, Forgotten};
 use crate::checkpoint::Saved;
 use crate::compare::IDS_A_SEARCH;
 use crate::decode::id_array;
-use crate::ledger::{Ledger, Place};
+use crate::derived::Kind;
+use crate::ledger::{Ledger, Place, Shown};
 use crate::write::tick;
 use crate::{Result, error_table_name, history_table_name};
 
@@ -208,9 +209,11 @@ pub(crate) async fn catch_up(
         let mut saved = ledger.committed().expect("checked above").clone();
         // Our commit hides that someone else has written here.
         saved.owed.repair |= ledger.table.stored().is_some_and(|stored| stored.disturbed);
-        // Derived tables then compare all rows, so that a row's rival for its key takes over.
-        saved.synced_at = tick(clock, saved.synced_at);
-        (saved.removed_at, saved.rewritten_at) = (saved.synced_at, saved.synced_at);
+        if rows > 0 && ledger.shown.as_ref().is_some_and(has_natural_key) {
+            // The next pass then compares all rows, so that another row with the key takes over.
+            saved.synced_at = tick(clock, saved.synced_at);
+            (saved.removed_at, saved.rewritten_at) = (saved.synced_at, saved.synced_at);
+        }
         // Even with no row to remove: a pass that has not seen the list must fail to commit.
         ledger.commit(&saved).await?;
         ledger.table.erase_past().await?;
@@ -223,6 +226,10 @@ pub(crate) async fn catch_up(
         }));
     }
     Ok(erased)
+}
+
+fn has_natural_key(shown: &Shown) -> bool {
+    matches!(&shown.saved.form.kind, Kind::Current { key } if !key.is_empty())
 }
 
 /// For versions that were set aside, and for companions whose object's table is gone.
