@@ -83,6 +83,17 @@ impl AvroTable {
         if before.is_none() {
             // Someone may have made a Delta table of this name since it was opened.
             self.place.check_vacant().await?;
+            // Before a first commit there is no log with which `erase_past` could fence us.
+            let (data, present) = (&self.place.data, self.place.data.files(None).await?);
+            let present =
+                std::collections::HashSet::<_>::from_iter(present.iter().map(|it| &it.location));
+            if !manifest
+                .files
+                .iter()
+                .all(|file| present.contains(&data.file(&file.name)))
+            {
+                return Err(self.place.stale());
+            }
         }
         if !self.is_current().await? {
             return Err(self.place.stale());

@@ -145,3 +145,22 @@ pub async fn erasing_is_finished_after_a_crash_at_any_request(variant: Variant) 
         }
     }
 }
+
+pub async fn a_first_commit_whose_files_were_erased_is_refused(variant: Variant) {
+    let rig = Rig::new(variant);
+    let mut loading = rig.open().await;
+    // Enough that some file is finished before the commit.
+    let mut random = fastrand::Rng::with_seed(1);
+    let text = |_| String::from_iter((0..10_000).map(|_| random.alphanumeric()));
+    let values = Vec::from_iter((0..400).map(text));
+    let values = Arc::new(StringArray::from(values));
+    loading.define(&texts(variant)).unwrap();
+    let rows = numbered(&texts(variant), 0, values);
+    loading.insert(rows).await.unwrap();
+
+    rig.open().await.erase_past().await.unwrap();
+
+    if loading.commit("first".into()).await.is_ok() {
+        rig.open().await.check_files().await.unwrap();
+    }
+}

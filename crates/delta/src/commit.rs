@@ -168,7 +168,7 @@ impl DeltaTable {
         };
         let path = ticket.path(&self.reader.folder);
         self.writer().attach(path, envelope.encode()).await?;
-        if !self.is_current().await? {
+        if !self.is_current().await? || (self.snapshot.is_none() && self.was_erased(&view).await?) {
             return Err(self.stale());
         }
 

@@ -58,6 +58,10 @@ pub(crate) struct Checkpoint {
     /// The number of the latest `forget` whose rows it is known not to hold.
     #[serde(default)]
     pub forgotten: u64,
+    /// The same for its history and its errors. Only a pass sets it: one that ran beside the `forget`
+    /// may have made such a table afterwards.
+    #[serde(default)]
+    pub forgotten_beside: u64,
     /// While set, passes fill the table's twin instead of the table.
     pub reload: Option<Reload>,
     /// When the pass that made the latest commit began.
@@ -183,6 +187,7 @@ impl Checkpoint {
             api: None,
             calls_by_parent: 0,
             forgotten: 0,
+            forgotten_beside: 0,
             reload: None,
             committed_at: began,
             synced_at: never,

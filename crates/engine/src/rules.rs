@@ -48,9 +48,9 @@ impl Rules {
         }
         // `["!Email"]` takes one name from the defaults; it does not ask for all the others.
         let is_held = |name: &str| defaults.includes_either(name, compound_of(name).as_deref());
-        if let [implied, first, ..] = &self.own[..]
-            && implied.text.is_none()
-            && first.plain.as_deref().is_some_and(is_held)
+        let mut exclusions = self.own.iter().skip(1).take_while(|rule| rule.excludes);
+        if self.own.first().is_some_and(|first| first.text.is_none())
+            && exclusions.all(|rule| rule.plain.as_deref().is_some_and(is_held))
         {
             self.own.remove(0);
         }

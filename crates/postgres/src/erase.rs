@@ -47,8 +47,14 @@ pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
         }
         .into());
     }
-    // The planner's statistics quote values.
-    let sql = format!("ANALYZE {table}");
+    // The planner's statistics quote values. ANALYZE leaves those of an empty table as they are.
+    let sql = match snapshot.stored.rows {
+        0 => format!(
+            "INSERT INTO {table} (\"Id\") VALUES (''); ANALYZE {table};
+             DELETE FROM {table} WHERE \"Id\" = ''"
+        ),
+        _ => format!("ANALYZE {table}"),
+    };
     connection.batch_execute(&sql).await?;
     Ok(place.books.pool.commit(connection).await?)
 }

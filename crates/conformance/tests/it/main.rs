@@ -125,6 +125,7 @@ macro_rules! in_memory {
             #[tokio::test]
             async fn no_stored_byte_holds_an_erased_row() {
                 erasure::no_stored_byte_holds_an_erased_row(VARIANT).await;
+                erasure::a_first_commit_whose_files_were_erased_is_refused(VARIANT).await;
                 let folder = tempfile::tempdir().unwrap();
                 erasure::no_local_file_holds_an_erased_row(VARIANT, folder.path()).await;
             }

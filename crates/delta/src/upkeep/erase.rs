@@ -8,6 +8,7 @@ use downpour_files::{name_of, names};
 
 use crate::commit::Purpose;
 use crate::log::Metadata;
+use crate::snapshot::View;
 use crate::table::DeltaTable;
 
 impl DeltaTable {
@@ -35,6 +36,13 @@ impl DeltaTable {
         // commit in flight when it meets a `metaData` action, so their files may be deleted too.
         self.publish(vec![metadata.into()], Purpose::Erase).await?;
         self.sweep_everything().await
+    }
+
+    /// Before a first commit there is no log to fence with, so that commit looks for its own files.
+    pub(crate) async fn was_erased(&self, first: &View) -> Result<bool> {
+        let files = self.reader.folder.files(None).await?;
+        let present = foldhash::HashSet::from_iter(files.into_iter().map(|file| file.location));
+        Ok(!first.files.iter().all(|file| present.contains(&file.path)))
     }
 
     /// Deletes the rows that a crash before the first commit left.

@@ -21,7 +21,10 @@ pub async fn run(job: &Job, ids: &[String], undo: bool, output: Output) -> Resul
     let ids = Vec::from_iter(ids.map_err(|error| Failure::usage(error.to_string(), error.hint()))?);
     job.probe().await?;
     let clock: Clock = Arc::new(SystemTime::now);
-    let report = forget(&job.destination, &job.config.settings, &clock, &ids, undo).await?;
+    // Only a field history with a hashed lookup needs `hash_key`, and says so if it is missing.
+    let keyed = job.config.settings_with_secrets().await;
+    let settings = keyed.as_ref().unwrap_or(&job.config.settings);
+    let report = forget(&job.destination, settings, &clock, &ids, undo).await?;
     let exit = match report.failures.is_empty() {
         true => Exit::Success,
         false => Exit::Failed,

@@ -34,7 +34,11 @@ pub fn refuse_placeholder(typed: &str) -> Result<(), Refusal> {
         part.strip_prefix('$').or(windows).is_some_and(starts_name)
     };
     let has_braces = ["${", "$(", "{{"].iter().any(|mark| typed.contains(mark));
-    match has_braces || typed.split(['/', '\\']).any(is_variable) {
+    let is_in_capitals = |name: &str| name.starts_with(|c: char| c.is_ascii_uppercase());
+    match has_braces
+        || typed.split('$').skip(1).any(is_in_capitals)
+        || typed.split(['/', '\\']).any(is_variable)
+    {
         true => Err((
             "holds a variable, but the config does not expand variables",
             "write the value out, or fill it in before downpour runs, as `envsubst` does",

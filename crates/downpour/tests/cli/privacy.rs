@@ -37,6 +37,7 @@ fn what_the_defaults_conceal_stays_so_until_an_object_names_it() {
         (HASHING, "hash = []", &["Dr"]),
         (HASHING, "hash = ['LastName', '!*']", &["Dr"]),
         (HASHING, "hash = ['!Email']", &["Dr", EMAIL]),
+        (HASHING, "hash = ['!Email', '!LastName']", &[EMAIL]),
         (HASHING, "hash = ['!MailingCity']", &["Dr", "Rome"]),
         (HASHING, "hash = ['!MailingAddress']", &["Dr", "Rome"]),
         (HASHING, "hash = ['*', '!email']", &[EMAIL]),
@@ -51,6 +52,16 @@ fn what_the_defaults_conceal_stays_so_until_an_object_names_it() {
     ] {
         world.configure(&format!("{defaults}\n[objects.Contact]\n{own}"));
         assert_eq!(plain_values(&world), plain, "{own}");
+    }
+}
+
+#[test]
+fn an_export_gives_what_the_defaults_exclude_only_if_it_is_named() {
+    let world = world();
+    world.configure(EXCLUDING);
+    for (fields, is_given) in [("Id,Em*", false), ("Id,Email", true)] {
+        let ran = world.run(&format!("export Contact --fields {fields}"));
+        assert_eq!(ran.exits(0).mentions(EMAIL), is_given, "{fields}");
     }
 }
 
@@ -120,6 +131,7 @@ fn a_url_that_is_not_meant_as_a_folder_makes_none_and_is_never_quoted() {
         ("me:hunter2@127.0.0.1/crm", "postgres://"),
         ("127.0.0.1:5432/hunter2", "postgres://"),
         ("${LAKE}/hunter2", "does not expand variables"),
+        ("hunter2-$ENV", "does not expand variables"),
         ("./$LAKE/hunter2", "does not expand variables"),
         ("%LAKE%/hunter2", "does not expand variables"),
     ] {

@@ -124,7 +124,7 @@ impl HashKey {
         )))
     }
 
-    fn hash(&self, text: &str) -> String {
+    pub fn hash(&self, text: &str) -> String {
         let tag = hmac::sign(&self.0, text.as_bytes());
         tag.as_ref()
             .iter()

@@ -39,7 +39,7 @@ pub(crate) struct DerivedCheckpoint {
     pub org_id: String,
     pub object: ObjectName,
     pub form: Form,
-    shape: Shape,
+    pub shape: Shape,
     /// The tracked table's `synced_at` and `removed_at` that this one has caught up with.
     pub through: DateTime<Utc>,
     removed_through: DateTime<Utc>,

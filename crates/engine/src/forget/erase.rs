@@ -10,19 +10,21 @@ use foldhash::HashSet;
 use futures::TryStreamExt;
 
 use super::{Erased, Forgotten};
-use crate::checkpoint::Saved;
+use crate::checkpoint::{Checkpoint, Saved};
 use crate::compare::IDS_A_SEARCH;
-use crate::decode::id_array;
-use crate::derived::Kind;
+use crate::decode::{HashKey, id_array};
+use crate::derived::{KeyIndex, Kind};
 use crate::ledger::{Ledger, Place, Shown};
 use crate::write::tick;
-use crate::{Result, error_table_name, history_table_name};
+use crate::{Error, ObjectSettings, Result, error_table_name, history_table_name};
 
 #[derive(Clone)]
 pub(super) struct Wanted {
     ids: HashSet<RecordId>,
     /// An Id begins with three characters that name its object.
     prefixes: HashSet<[u8; 3]>,
+    /// The Ids as a hashed lookup holds them.
+    hashes: HashSet<String>,
 }
 
 fn prefix(id: &[u8]) -> Option<[u8; 3]> {
@@ -34,8 +36,32 @@ impl Wanted {
         let ids: HashSet<RecordId> = ids.collect();
         Self {
             prefixes: ids.iter().filter_map(|id| prefix(id.as_bytes())).collect(),
+            hashes: HashSet::default(),
             ids,
         }
+    }
+
+    /// For a field history, whose lookup of the row that an entry is about may be hashed.
+    fn hashed_as_in(mut self, saved: &Checkpoint, settings: &ObjectSettings) -> Result<Self> {
+        let key = settings.shaping.hash_key.as_ref().map(HashKey::new);
+        for field in saved.shape.subjects(&saved.object) {
+            let (name, hash) = (&field.column.name, &field.treatment.hash);
+            match &key {
+                _ if hash.is_none() => {}
+                Some(key) if *hash == Some(key.fingerprint()) => {
+                    self.hashes = self.ids.iter().map(|id| key.hash(id.as_str())).collect();
+                }
+                _ => {
+                    return Err(Error::needs_operator(
+                        format!(
+                            "`{name}` is hashed, so the entries about a row cannot be found without its `hash_key`"
+                        ),
+                        "set the `hash` and `hash_key` that it was stored with, and run `downpour forget` again",
+                    ));
+                }
+            }
+        }
+        Ok(self)
     }
 
     /// The rows of a column of Ids that have one of these.
@@ -45,7 +71,9 @@ impl Wanted {
             .into_iter()
             .flatten()
             .enumerate();
-        let is_wanted = |id: &str| RecordId::parse(id).is_ok_and(|id| self.ids.contains(&id));
+        let is_wanted = |id: &str| {
+            RecordId::parse(id).is_ok_and(|id| self.ids.contains(&id)) || self.hashes.contains(id)
+        };
         ids.filter(move |(_, id)| id.is_some_and(is_wanted))
             .map(|(row, _)| row)
     }
@@ -71,7 +99,9 @@ impl Wanted {
         drop(batches);
         let own = id_array(self.ids.iter().copied());
         Ok(!self.ids.is_empty()
-            && (sample != Some(false) || !table.find(&own, &[ID_COLUMN]).await?.refs.is_empty()))
+            && (sample != Some(false)
+                || !self.hashes.is_empty()
+                || !table.find(&own, &[ID_COLUMN]).await?.refs.is_empty()))
     }
 
     fn is_of_same_object(&self, batch: &RecordBatch) -> bool {
@@ -105,6 +135,22 @@ impl Wanted {
                 .extend(rows.filter_map(|row| RecordId::parse(ids.value(row)).ok()));
         }
         Ok(())
+    }
+
+    async fn is_in_any(&self, tables: &mut [(String, Box<dyn Table>)]) -> Result<bool> {
+        for (_, table) in tables.iter_mut().filter(|(_, it)| it.stored().is_some()) {
+            let mut wanted = self.clone();
+            wanted.add_entries(table.as_ref(), self).await?;
+            if !table
+                .find(&id_array(wanted.ids), &[ID_COLUMN])
+                .await?
+                .refs
+                .is_empty()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Stages their removal, and says how many they are.
@@ -149,48 +195,67 @@ fn saved_of(table: &dyn Table) -> Result<Option<Saved>> {
 pub(crate) async fn catch_up(
     destination: &Arc<dyn Destination>,
     name: &str,
-    options: &TableOptions,
+    settings: &ObjectSettings,
     main: &mut Ledger,
     list: &Forgotten,
     clock: &Clock,
 ) -> Result<Vec<Erased>> {
-    let Some(saved) = main.committed().filter(|_| !list.is_empty()) else {
+    let is_behind =
+        |saved: &&Checkpoint| saved.forgotten_beside < list.latest || saved.reload.is_some();
+    let Some(mut saved) = main
+        .committed()
+        .filter(is_behind)
+        .filter(|_| !list.is_empty())
+        .cloned()
+    else {
         return Ok(Vec::new());
     };
-    let (mut done, mut twin) = (saved.forgotten, None);
-    if saved.reload.is_some() {
-        twin =
-            Some(main.open_at(Place::Twin, options).await?).filter(|it| it.committed().is_some());
-        done = twin
-            .iter()
-            .filter_map(Ledger::committed)
-            .fold(done, |done, it| done.min(it.forgotten));
-    }
-    let named = Wanted::new(list.since(done));
-    if named.ids.is_empty() {
-        return Ok(Vec::new());
-    }
     let shown = (main.place == Place::Hidden).then(|| name.to_owned());
-    let mut ledgers: Vec<&mut Ledger> = twin.iter_mut().chain([main]).collect();
-    let mut is_concerned = false;
-    for ledger in &mut ledgers {
-        is_concerned |= named.concerns(ledger.table.as_mut()).await?;
-    }
-    if !is_concerned {
-        return Ok(Vec::new());
-    }
     let mut companions = Vec::new();
     for name in [error_table_name(name), history_table_name(name)]
         .into_iter()
         .chain(shown)
     {
-        match destination.open(&name, options).await {
+        match destination.open(&name, &settings.storage).await {
             Err(Foreign { .. }) => {}
             table => companions.push((name, table?)),
         }
     }
     // Another object's table may have a companion's name.
     companions.retain(|(_, table)| !matches!(saved_of(table.as_ref()), Ok(Some(Saved::Rows(_)))));
+    let since = |number| Wanted::new(list.since(number)).hashed_as_in(&saved, settings);
+    let mut done = saved.forgotten;
+    if saved.forgotten_beside < done
+        && since(saved.forgotten_beside)?
+            .is_in_any(&mut companions)
+            .await?
+    {
+        done = saved.forgotten_beside;
+    }
+    let is_reopened = done < saved.forgotten;
+    let mut twin = None;
+    if saved.reload.is_some() {
+        let opened = main.open_at(Place::Twin, &settings.storage).await?;
+        done = opened.committed().map_or(done, |it| done.min(it.forgotten));
+        twin = Some(opened).filter(|it| it.committed().is_some());
+    }
+    let named = since(done)?;
+    if named.ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    if is_reopened {
+        saved.forgotten = done;
+        saved.owed.repair |= main.table.stored().is_some_and(|stored| stored.disturbed);
+        main.commit(&saved).await?;
+    }
+    let mut ledgers: Vec<&mut Ledger> = twin.iter_mut().chain([main]).collect();
+    let mut is_concerned = is_reopened;
+    for ledger in &mut ledgers {
+        is_concerned |= named.concerns(ledger.table.as_mut()).await?;
+    }
+    if !is_concerned {
+        return Ok(Vec::new());
+    }
     let mut wanted = named.clone();
     for ledger in &ledgers {
         wanted.add_entries(ledger.table.as_ref(), &named).await?;
@@ -198,6 +263,8 @@ pub(crate) async fn catch_up(
     for (_, table) in &companions {
         wanted.add_entries(table.as_ref(), &named).await?;
     }
+    // The index holds a short hash of each row's key.
+    KeyIndex::discard(destination.as_ref(), name).await?;
 
     // Entries are found through the tracked rows, so those go last.
     let mut erased = Vec::new();
@@ -246,6 +313,24 @@ pub(super) async fn from_companion(
     let mut wanted = named.clone();
     wanted.add_entries(table.as_ref(), named).await?;
     wanted.erase_from(table.as_mut(), name).await
+}
+
+/// Deletes the files that a first load left if it was killed before its first commit. Nothing says
+/// which rows those hold. A load that is still running starts over.
+pub(super) async fn erase_uncommitted(main: &Ledger, options: &TableOptions) -> Result<()> {
+    let is_reloading = main.committed().is_some_and(|saved| saved.reload.is_some());
+    let places = [
+        main.visible().is_none().then_some(Place::Visible),
+        main.committed().is_none().then_some(Place::Hidden),
+        is_reloading.then_some(Place::Twin),
+    ];
+    for place in places.into_iter().flatten() {
+        let mut table = main.open_at(place, options).await?.table;
+        if table.stored().is_none() {
+            table.erase_past().await?;
+        }
+    }
+    Ok(())
 }
 
 /// Has the next pass compare Ids, which finds the rows missing.

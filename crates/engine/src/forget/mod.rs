@@ -6,7 +6,8 @@ mod list;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use downpour_destination::{ColumnType, Destination, Error::Stale, ID_COLUMN};
+use downpour_destination::Error::{Foreign, Stale, Unusable};
+use downpour_destination::{ColumnType, Destination, ID_COLUMN};
 use downpour_salesforce::{Clock, RecordId};
 use futures::TryStreamExt;
 use serde::Serialize;
@@ -75,13 +76,19 @@ pub async fn forget(
         ..ForgetReport::default()
     };
     let wanted = Wanted::new(ids.iter().copied());
-    let mut tables = destination.tables().await?;
-    // The first load of a derived table has only a note and hidden rows.
-    tables.extend(destination.notes().await?);
+    let committed = destination.tables().await?;
+    // A first load may have no more than a folder, or a note and hidden rows.
+    let mut tables = [
+        destination.likely_tables().await?,
+        destination.notes().await?,
+    ]
+    .concat();
+    tables.extend(settings.named().map(|object| settings.table_of(object)));
     tables.sort_unstable();
     tables.dedup();
     for table in tables {
-        let options = &settings.of(settings.object_of(&table)).storage;
+        let own = settings.of(settings.object_of(&table));
+        let options = &own.storage;
         let attempt = async || {
             let mut ledger = match Ledger::inspect(destination, &table, options).await? {
                 Opened::Rows(ledger) => ledger,
@@ -96,7 +103,8 @@ pub async fn forget(
                 erase::let_in(&mut ledger, &wanted).await?;
                 return Ok(Default::default());
             }
-            let erased = catch_up(destination, &table, options, &mut ledger, &list, clock).await?;
+            erase::erase_uncommitted(&ledger, options).await?;
+            let erased = catch_up(destination, &table, own, &mut ledger, &list, clock).await?;
             Ok((erased, children(&table, &ledger, &wanted).await?))
         };
         match retrying(attempt).await {
@@ -104,6 +112,8 @@ pub async fn forget(
                 report.erased.extend(erased);
                 report.children.extend(children);
             }
+            Err(Error::Destination(Foreign { .. } | Unusable { .. }))
+                if !committed.contains(&table) => {}
             Err(error) => report.failures.push(TableFailure {
                 problem: error.problem(),
                 table,
@@ -160,11 +170,6 @@ async fn children(table: &str, ledger: &Ledger, wanted: &Wanted) -> Result<Vec<C
     Ok(found)
 }
 
-/// Whether a lookup of this object names the row whose past values it holds.
-pub(crate) fn is_subject(object: &str, lookup: &str) -> bool {
-    object.ends_with("History") && ![ID_COLUMN, "CreatedById", "LastModifiedById"].contains(&lookup)
-}
-
 impl Forgotten {
     /// Without the forgotten rows, the entries of their field history, and the rejects of both.
     pub fn sift(&self, mut rows: Rows) -> Rows {
@@ -173,12 +178,22 @@ impl Forgotten {
         }
         let fields = rows.projection.fields.iter().zip(rows.values.columns());
         let subjects = fields.filter(|(field, _)| field.role == Role::Subject);
-        let subjects: Vec<_> = subjects.map(|(_, ids)| ids.as_string::<i32>()).collect();
+        let subjects: Vec<_> = subjects.collect();
+        let is_hashed = subjects
+            .iter()
+            .any(|(field, _)| field.treatment.hash.is_some());
+        let key = rows.projection.hash_key.as_ref().filter(|_| is_hashed);
+        let hashes = key
+            .into_iter()
+            .flat_map(|key| self.since(0).map(|id| key.hash(id.as_str())));
+        let hashes = foldhash::HashSet::from_iter(hashes);
+        let is_forgotten =
+            |id: &str| hashes.contains(id) || RecordId::parse(id).is_ok_and(|id| self.has(&id));
         let is_kept = |row: &usize| {
-            let subjects = subjects
+            let mut subjects = subjects
                 .iter()
-                .filter_map(|ids| RecordId::parse(ids.value(*row)).ok());
-            !subjects.chain([rows.ids[*row]]).any(|id| self.has(&id))
+                .filter_map(|(_, ids)| ids.as_string_opt::<i32>());
+            !self.has(&rows.ids[*row]) && !subjects.any(|ids| is_forgotten(ids.value(*row)))
         };
         let kept: Vec<usize> = (0..rows.len()).filter(is_kept).collect();
         let dropped = (0..rows.len()).filter(|row| kept.binary_search(row).is_err());
@@ -195,17 +210,15 @@ impl Forgotten {
 impl Saved {
     /// The columns in which a forgotten Id condemns its row.
     fn subject_columns(&self) -> Vec<String> {
-        let (object, columns) = match self {
-            Self::Rows(saved) => (&saved.object, saved.shape.columns()),
-            Self::Derived(saved) | Self::SetAside(saved) => (&saved.object, saved.columns()),
+        let (object, shape, columns) = match self {
+            Self::Rows(saved) => (&saved.object, &saved.shape, saved.shape.columns()),
+            Self::Derived(saved) | Self::SetAside(saved) => {
+                (&saved.object, &saved.shape, saved.columns())
+            }
             Self::Errors { .. } | Self::Forgotten { .. } => return Vec::new(),
         };
-        let lookups = columns
-            .into_iter()
-            .filter(|column| column.ty == ColumnType::Id);
-        let names = lookups.map(|column| column.name);
-        names
-            .filter(|name| is_subject(object.as_str(), name))
-            .collect()
+        let subjects = shape.subjects(object).map(|field| &field.column);
+        let stored = subjects.filter(|column| columns.contains(column));
+        stored.map(|column| column.name.clone()).collect()
     }
 }

@@ -39,7 +39,7 @@ use crate::checkpoint::{Reload, Saved};
 use crate::fetch::{Fetcher, Prefetch, Shared};
 use crate::lanes::Lane;
 use crate::plan::Plan;
-use crate::schema::Source;
+use crate::schema::{Source, parent_name};
 use crate::selection::{Target, select};
 use crate::watermark::OrgTime;
 use crate::{
@@ -139,6 +139,27 @@ impl Pass {
             }
         }
         Ok(errors)
+    }
+
+    /// The tables of this object or its field history that no pass keeps up: those that were set aside,
+    /// deselected, or left behind by a change of `table`.
+    pub async fn unsynced_copies(&self, target: &Target) -> Result<Vec<String>> {
+        let (settings, object) = (&self.engine.settings, target.object.as_str());
+        let is_unsynced = |name: &&String| {
+            let is_set_aside = name
+                .strip_prefix(&target.table)
+                .is_some_and(|rest| rest.trim_start_matches("_history").starts_with("_00D"));
+            let is_synced = settings.selects(name) && settings.table_of(name) == **name;
+            let is_copy = *name == object || parent_name(name).as_deref() == Some(object);
+            is_set_aside || (is_copy && !is_synced)
+        };
+        Ok(self
+            .likely_tables()
+            .await?
+            .iter()
+            .filter(is_unsynced)
+            .cloned()
+            .collect())
     }
 
     pub fn seconds(&self) -> f64 {

@@ -271,6 +271,13 @@ impl ObjectPass {
             self.notices.push(format!(
                 "the plain values of `{fields}` are gone from the table, its history and its errors; {remains}"
             ));
+            let left = self.pass.unsynced_copies(&self.target).await;
+            if let Some(left) = left.ok().filter(|left| !left.is_empty()) {
+                self.notices.push(format!(
+                    "tables that are no longer synced may still hold the plain values of `{fields}`: `{}`; drop those that you do not need",
+                    left.join("`, `")
+                ));
+            }
         }
         let housekeeping = async {
             tables.main.table.maintain().await?;

@@ -102,12 +102,12 @@ impl Pass {
                 self.salvage(&target, tables).await?;
             }
             if writes {
-                let (engine, options) = (&self.engine, &target.settings.storage);
+                let engine = &self.engine;
                 let main = &mut tables.main;
                 catch_up(
                     &engine.destination,
                     &target.table,
-                    options,
+                    &target.settings,
                     main,
                     forgotten,
                     &engine.clock,

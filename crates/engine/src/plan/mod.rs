@@ -149,6 +149,7 @@ impl Draft {
         }
         // The stored rows were cleared of them before planning.
         plan.checkpoint.forgotten = plan.source.forgotten.latest;
+        plan.checkpoint.forgotten_beside = plan.source.forgotten.latest;
         plan.checkpoint.has_history |= plan.settings.history;
         let was_owed = std::mem::take(&mut plan.checkpoint.owed);
         let fields_before = plan.checkpoint.shape.fields.clone();

@@ -3,7 +3,7 @@
 use downpour_destination::{Column, ColumnType, ID_COLUMN};
 use downpour_salesforce::{Describe, Field, FieldKind};
 
-use super::field_history::{ByField, FIELD, VALUES};
+use super::field_history::{ByField, FIELD, VALUES, is_subject};
 use super::shape::{Origin, StoredField};
 use super::{IS_ARCHIVED, IS_DELETED};
 use crate::decode::{HashKey, Treatment};
@@ -58,7 +58,9 @@ pub(crate) fn choose(describe: &Describe, settings: &ObjectSettings) -> Result<V
         let steers = name == ID_COLUMN
             || (name == FIELD && needs_field)
             || cursor.iter().any(|cursor| cursor.name == field.name);
-        if !steers && !is_wanted(name, part_of, settings) {
+        // `forget` finds a row's entries in a field history by this lookup.
+        let is_subject = field.kind == FieldKind::Reference && is_subject(&describe.name, name);
+        if !steers && !is_subject && !is_wanted(name, part_of, settings) {
             return Ok(Choice::Excluded);
         }
         let mut treatment = treatment(field, part_of, settings, &fingerprint);

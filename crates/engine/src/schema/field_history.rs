@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, StringArray};
 use downpour_destination::ColumnType;
-use downpour_salesforce::{Describe, FieldKind};
+use downpour_salesforce::{Describe, FieldKind, ObjectName};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,11 @@ pub(crate) fn parent_name(object: &str) -> Option<String> {
 pub(crate) fn is_field_history(describe: &Describe) -> bool {
     let mut values = VALUES.iter();
     values.any(|name| describe.field(name).is_some())
+}
+
+/// Whether a lookup of this object names the row whose past values it holds.
+pub(super) fn is_subject(object: &ObjectName, lookup: &str) -> bool {
+    object.as_str().ends_with("History") && !["CreatedById", "LastModifiedById"].contains(&lookup)
 }
 
 /// The object of a field history, if it hashes or leaves out any field.

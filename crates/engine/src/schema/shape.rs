@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use downpour_destination::{Column, ColumnType, ID_COLUMN};
-use downpour_salesforce::Describe;
+use downpour_salesforce::{Describe, FieldKind, ObjectName};
 use serde::{Deserialize, Serialize};
 
 use super::choice::{cursor, type_of_kind};
+use super::field_history::is_subject;
 use super::{ByField, Choice, DELETED_COLUMN, SYNCED_AT_COLUMN, choose};
 use crate::decode::Treatment;
 use crate::{AddedColumn, Deletes, Error, ObjectSettings, Result, Scope};
@@ -143,6 +144,17 @@ impl Shape {
 
     pub fn field(&self, name: &str) -> Option<&StoredField> {
         self.fields.iter().find(|field| field.is_named(name))
+    }
+
+    /// In a field history, the lookups of the row that each entry is about.
+    pub fn subjects(&self, object: &ObjectName) -> impl Iterator<Item = &StoredField> {
+        self.fields.iter().filter(|field| {
+            let (name, origin) = (&field.column.name, field.origin.as_ref());
+            let is_lookup = origin.map_or(field.column.ty == ColumnType::Id, |it| {
+                it.kind == FieldKind::Reference.as_str()
+            });
+            is_lookup && is_subject(object, name)
+        })
     }
 
     /// Rules that do not do what the user may think, a sentence each.

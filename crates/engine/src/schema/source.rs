@@ -14,7 +14,7 @@ use super::shape::StoredField;
 use super::{IS_ARCHIVED, Parent, Shape, absence, unstamped};
 use crate::decode::{Changes, HashKey, Role, SourceField};
 use crate::fetch::{ByParent, Learned, parent_link};
-use crate::forget::{Forgotten, is_subject};
+use crate::forget::Forgotten;
 use crate::watermark::OrgTime;
 use crate::{Absent, Error, ObjectSettings, Projection, Reading, Result, Scope, Split};
 
@@ -82,11 +82,10 @@ impl Source {
                 .filter(|stored| stored.origin.is_some());
             let is_key = field.name.as_str() == ID_COLUMN || is_flag(field, settings);
             let is_subject = !forgotten.is_empty()
-                && field.kind == FieldKind::Reference
-                && is_subject(describe.name.as_str(), field.name.as_str())
-                && stored.is_none_or(|stored| stored.column.ty == ColumnType::Id);
-            let natural =
-                column_type(field).filter(|_| stored.is_some() || is_key || is_subject)?;
+                && shape
+                    .subjects(&describe.name)
+                    .any(|it| it.is_named(field.name.as_str()));
+            let natural = column_type(field).filter(|_| stored.is_some() || is_key)?;
             let column = stored.map_or_else(
                 || Column::new(field.name.as_str(), natural, ""),
                 |stored| stored.column.clone(),

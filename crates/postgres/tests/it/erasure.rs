@@ -38,3 +38,28 @@ async fn a_removed_row_leaves_the_file_once_no_transaction_can_see_it() {
     assert_eq!(checkpoint(&*table), Some("removed"));
     assert!(!table.stored().unwrap().disturbed);
 }
+
+#[tokio::test]
+async fn the_statistics_of_a_table_that_is_emptied_quote_no_row() {
+    let scratch = Scratch::default();
+    let is_quoted = || {
+        let sql =
+            "SELECT count(*) > 0 FROM pg_stats s WHERE schemaname = current_schema() AND s::text ~";
+        scratch.sql(&format!("{sql} '{}'", id(7))) == "t"
+    };
+    let mut table = open(&scratch).await;
+    upsert(&mut *table, &rows(0..8, 1), "first").await;
+    scratch.sql(r#"ANALYZE "Account""#);
+    assert!(is_quoted());
+    table.clear();
+    table.commit("emptied".into()).await.unwrap();
+
+    while let Err(error) = table.erase_past().await {
+        assert!(said(error).contains("an older transaction"));
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+
+    assert!(!is_quoted());
+    let table = open(&scratch).await;
+    assert!(contents(&*table).await.is_empty() && !table.stored().unwrap().disturbed);
+}

@@ -150,3 +150,17 @@ async fn stored_rows_follow_an_unselected_parent_even_once_the_org_has_aged_them
         assert_eq!(stored(&world, history, recent).await, Value::from(PLAIN));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_field_history_that_is_no_longer_synced_is_named_when_its_field_is_hashed() {
+    let mut world = world(PAIRS[0], Api::Auto);
+    note(&world, "AccountHistory", "Phone", PLAIN);
+    world.sync().await;
+    world.settings.rules = rules(&["Account"]);
+    conceal(&mut world, "Account", &["Phone"], &[]);
+
+    let notices = world.sync_one().await.notices;
+
+    let said = "may still hold the plain values of `Phone`: `AccountHistory`";
+    assert!(notices.iter().any(|it| it.contains(said)), "{notices:?}");
+}

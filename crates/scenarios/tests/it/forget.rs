@@ -1,6 +1,7 @@
 //! `forget`: a row leaves every table and file, and nothing brings it back.
 
 use downpour_delta::object_store::{ObjectStore, ObjectStoreExt};
+use downpour_delta::testing::{Fault as StoreFault, Rule};
 use downpour_destination::{DeletionVectors, Format};
 use downpour_engine::{Deletes, ForgetReport, forget};
 use downpour_salesforce::{Clock, RecordId};
@@ -190,4 +191,62 @@ async fn the_next_row_of_a_natural_key_takes_over_and_undo_lets_the_first_back()
             "{undo}"
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_that_a_racing_pass_commits_afterwards_is_erased_by_the_next() {
+    let (world, [id, _]) = world();
+    world.sync().await;
+    let storage = &world.settings.defaults.storage;
+    let mut history = world
+        .destination()
+        .open("Thing__c_history", storage)
+        .await
+        .unwrap();
+    let stored = history.stored().unwrap().clone();
+    let names = Vec::from_iter(stored.schema.fields().iter().map(|it| it.name().as_str()));
+    let ids = arrow_array::StringArray::from(vec![id.as_str()]);
+    let version = history.find(&ids, &names).await.unwrap().rows;
+    run(&world, id, false).await;
+    history.reload().await.unwrap();
+    history.insert(version).await.unwrap();
+    history.commit(stored.checkpoint).await.unwrap();
+
+    world.sync().await;
+
+    assert_eq!(files_with_the_value(&world).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn entries_in_a_field_history_go_though_their_lookup_is_excluded_or_hashed() {
+    for (fields, hash) in [(&["!ParentId"][..], &[][..]), (&[], &["ParentId"])] {
+        let (mut world, [id, _]) = world();
+        let mut own = world.settings.defaults.clone();
+        (own.shaping.fields, own.shaping.hash) = (rules(fields), rules(hash));
+        own.shaping.hash_key = Some(downpour_salesforce::Secret::new("key"));
+        world.settings.objects.push((FIELD_HISTORY.into(), own));
+        world.sync().await;
+
+        run(&world, id, false).await;
+
+        assert_eq!(files_with_the_value(&world).await, [""; 0], "{hash:?}");
+        world.engine().await.resync(&[], false).await.unwrap();
+        assert_eq!(files_with_the_value(&world).await, [""; 0], "{hash:?}");
+        assert_eq!(world.table(FIELD_HISTORY).await.rows.len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_files_of_a_first_load_that_was_killed_before_its_commit_go_too() {
+    let (mut world, _) = things(0, Api::Auto);
+    world.backend.keep_to_files();
+    let id = world.org.insert(THING, [("Name", PLAIN)]);
+    let process = world.process().await.unwrap();
+    process.store.inject(Rule::at_commit(StoreFault::Die));
+    _ = process.engine.sync(&[], false).await;
+    assert!(!files_with_the_value(&world).await.is_empty());
+
+    run(&world, id, false).await;
+
+    assert_eq!(files_with_the_value(&world).await, [""; 0]);
 }

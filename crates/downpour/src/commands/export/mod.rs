@@ -37,6 +37,10 @@ pub async fn run(
     let format = format(flags, path, output)?;
     let mut settings = settings(&config, flags)?;
     let choice = Choice::new(&flags.fields, flags.include_deleted, &mut settings)?;
+    if !flags.fields.is_empty() {
+        let (fields, defaults) = (&mut settings.shaping.fields, &config.settings.defaults);
+        *fields = std::mem::take(fields).keeping_exclusions_of(&defaults.shaping.fields);
+    }
     let file = path.map(OutputFile::create).transpose()?;
 
     let limit = Some(flags.limit).filter(|limit| *limit > 0);
