@@ -7,7 +7,8 @@ use downpour_bucket::finish_aborts;
 use downpour_bucket::testing::{Proxy, Site, Verdict};
 use downpour_conformance::rows::*;
 use downpour_destination::{
-    Column, ColumnType, Definition, Destination, Format, Table, TableOptions, arrow_schema,
+    Column, ColumnType, Definition, DeletionVectors, Destination, Format, Table, TableOptions,
+    arrow_schema,
 };
 
 use crate::lake;
@@ -31,11 +32,13 @@ fn bodies() -> (Definition, RecordBatch) {
     (definition, rows)
 }
 
+/// With vectors, since only then are a new table's files large.
 async fn open(site: &Site) -> Box<dyn Table> {
-    lake(site)
-        .open("Account", &TableOptions::default())
-        .await
-        .unwrap()
+    let options = TableOptions {
+        deletion_vectors: DeletionVectors::On,
+        ..TableOptions::default()
+    };
+    lake(site).open("Account", &options).await.unwrap()
 }
 
 #[tokio::test]
