@@ -3,9 +3,10 @@
 use downpour_destination::Error;
 use tokio_postgres::types::Type;
 
-use crate::books::{self, Place};
+use crate::books::{self, Place, WRITING_SETTING};
 use crate::failure::{Outcome, unusable};
 use crate::snapshot::{Snapshot, ensure_current};
+use crate::sql::literal;
 
 /// The server's write-ahead log and backups are beyond our reach.
 pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
@@ -50,8 +51,9 @@ pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
     // The planner's statistics quote values. ANALYZE leaves those of an empty table as they are.
     let sql = match snapshot.stored.rows {
         0 => format!(
-            "INSERT INTO {table} (\"Id\") VALUES (''); ANALYZE {table};
-             DELETE FROM {table} WHERE \"Id\" = ''"
+            "SET LOCAL {WRITING_SETTING} = {}; INSERT INTO {table} (\"Id\") VALUES ('');
+             ANALYZE {table}; DELETE FROM {table} WHERE \"Id\" = ''",
+            literal(&place.storage_name(snapshot.is_behind_view))
         ),
         _ => format!("ANALYZE {table}"),
     };

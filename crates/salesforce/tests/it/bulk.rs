@@ -274,7 +274,7 @@ async fn h32_a_stalled_page_is_interrupted_and_a_slow_one_is_left_alone() {
         Reply::steps(
             200,
             (0..100)
-                .flat_map(|_| [Step::Send(b"x".into()), Step::Wait(pause)])
+                .flat_map(|_| [Step::Send(vec![b'x'; 30_000]), Step::Wait(pause)])
                 .collect(),
         )
     });
@@ -284,7 +284,7 @@ async fn h32_a_stalled_page_is_interrupted_and_a_slow_one_is_left_alone() {
         ErrorKind::Interrupted
     );
     assert_eq!(began.elapsed().as_secs(), 30);
-    assert_eq!(download(&client, JOB).await.unwrap().len(), 100);
+    assert_eq!(download(&client, JOB).await.unwrap().len(), 3_000_000);
 }
 
 #[tokio::test(start_paused = true)]
