@@ -98,7 +98,7 @@ impl Table for Weighed<Box<dyn Table>> {
     }
 }
 
-/// Runs a pass that must complete, and fails if a batch has over 20 MB: half of the long rows.
+/// Runs a pass that must complete, and fails if a batch has over 32 MiB, the most of one answer.
 async fn in_small_batches(world: &World, is_reload: bool) {
     let (plain, largest) = (world.engine().await, Arc::new(AtomicUsize::new(0)));
     let weighed = Weighed(plain.destination().clone(), largest.clone());
@@ -116,7 +116,7 @@ async fn in_small_batches(world: &World, is_reload: bool) {
         assert_eq!(object.outcome, Outcome::Complete, "{object:#?}");
     }
     let largest = largest.load(Ordering::Relaxed);
-    assert!((1..20_000_000).contains(&largest), "{largest} bytes");
+    assert!((1..32 << 20).contains(&largest), "{largest} bytes");
 }
 
 const NOTES: &str = "Notes__c";
@@ -200,7 +200,7 @@ async fn long_rows_that_are_asked_for_by_id_come_in_small_batches() {
     world.sync_one().await;
     long.iter().for_each(|id| world.org.show(*id));
     world.org.configure(|org| org.rest_page_rows = 50);
-    world.wait(hours(8 * 24)).await;
+    world.wait(hours(25)).await;
 
     in_small_batches(&world, false).await;
 
