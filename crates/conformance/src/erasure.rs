@@ -14,9 +14,9 @@ use crate::rows::*;
 use crate::{Breakable, Rig, Variant};
 
 /// No part of it repeats, so Snappy leaves it as it is. It is also its file's greatest value.
-const SECRET: &str = "qZ7xK2vW9j";
+pub const SECRET: &str = "qZ7xK2vW9j";
 
-fn holds_secret(name: &str, content: &[u8]) -> bool {
+pub fn holds_secret(name: &str, content: &[u8]) -> bool {
     let mut bytes = [name.as_bytes(), content].concat();
     if content.starts_with(b"Obj") {
         // Each of Avro's blocks is a marker, a count below 64, a length, and deflated rows.

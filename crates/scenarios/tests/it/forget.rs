@@ -1,5 +1,6 @@
 //! `forget`: a row leaves every table and file, and nothing brings it back.
 
+use downpour_conformance::erasure::{SECRET as PLAIN, holds_secret};
 use downpour_delta::object_store::{ObjectStore, ObjectStoreExt};
 use downpour_delta::testing::{Fault as StoreFault, Rule};
 use downpour_destination::{DeletionVectors, Format};
@@ -11,8 +12,6 @@ use futures::TryStreamExt;
 
 use crate::*;
 
-/// No part of it repeats, so compression leaves it as it is.
-const PLAIN: &str = "qZ7xK2vW9j";
 const FIELD_HISTORY: &str = "Thing__History";
 const CHILD: &str = "Note__c";
 
@@ -37,7 +36,7 @@ async fn files_with_the_value(world: &World) -> Vec<String> {
             .bytes()
             .await
             .unwrap();
-        if format!("{}{}", file.location, String::from_utf8_lossy(&content)).contains(PLAIN) {
+        if holds_secret(file.location.as_ref(), &content) {
             found.push(file.location.to_string());
         }
     }

@@ -414,6 +414,7 @@ async fn the_versions_of_a_replaced_org_are_set_aside_under_its_id() {
         [world.table(THING).await, world.table(HISTORY).await],
     );
     world.org.refresh_sandbox();
+    world.org.generate(THING, 2);
     assert_eq!(world.try_sync_one().await.outcome, Outcome::Failed);
     assert_eq!(world.status(THING).await.problem, None);
 
