@@ -1,6 +1,7 @@
 //! How a command ends: an exit status and, when it could not do its job, a cause with a remedy.
 
-use downpour_engine::{Error, Outcome, Problem};
+use downpour_model::Error;
+use downpour_model::error::{Outcome, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

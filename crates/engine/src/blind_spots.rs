@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use downpour_model::settings::ObjectSettings;
 use downpour_salesforce::{
     self as salesforce, Describe, FieldKind, FieldName, ObjectName, Query, QueryPage, Scope,
 };
-
-use crate::ObjectSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Permission {
@@ -100,7 +99,7 @@ fn needs(describe: &Describe, settings: &ObjectSettings) -> Vec<(Permission, Str
         )),
         _ => None,
     };
-    let rules = &settings.shaping.fields;
+    let rules = &settings.transforms.fields;
     let encrypted = describe
         .fields
         .iter()

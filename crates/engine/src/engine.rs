@@ -1,16 +1,16 @@
-//! The commands that need both the org and the destination.
+//! An org, a destination and the settings: what every command that needs all three starts from.
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use downpour_destination::Destination;
+use downpour_model::settings::Settings;
+use downpour_model::{Error, Result};
 use downpour_salesforce::{Client, Clock};
 use tokio_util::sync::CancellationToken;
 
-use crate::checkpoint::Reload;
 use crate::lanes::Lanes;
-use crate::pass::{Pass, Request};
-use crate::{Error, Forecast, Observer, Result, Settings, SyncReport};
+use crate::report::Observer;
 
 /// Each command takes the names or masks of the objects to narrow it to; none means all selected.
 /// It fails as a whole only before any object is begun. After that, each object has its own outcome.
@@ -64,51 +64,6 @@ impl Engine {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
-    }
-
-    /// One pass: a first load or changes, whichever each object needs, and any upkeep that is due.
-    pub async fn sync(&self, objects: &[String], allow_mass_delete: bool) -> Result<SyncReport> {
-        let request = Request {
-            allow_mass_delete,
-            ..Request::default()
-        };
-        self.pass(objects, request).await
-    }
-
-    /// Loads again out of readers' sight, then swaps. If it is stopped, any later pass finishes it.
-    pub async fn resync(&self, objects: &[String], fresh: bool) -> Result<SyncReport> {
-        let request = Request {
-            reload: Some(Reload::asked(fresh)),
-            ..Request::default()
-        };
-        self.pass(objects, request).await
-    }
-
-    /// As [`resync`](Self::resync), and each object's history starts over.
-    pub async fn resync_without_history(
-        &self,
-        objects: &[String],
-        fresh: bool,
-    ) -> Result<SyncReport> {
-        let request = Request {
-            reload: Some(Reload {
-                discards_history: true,
-                ..Reload::asked(fresh)
-            }),
-            ..Request::default()
-        };
-        self.pass(objects, request).await
-    }
-
-    /// What [`sync`](Self::sync) would do. Writes nothing.
-    pub async fn plan(&self, objects: &[String]) -> Result<Forecast> {
-        let (pass, targets) = Pass::begin(self, objects, Request::default()).await?;
-        pass.forecast(targets).await
-    }
-
-    pub(crate) async fn pass(&self, objects: &[String], request: Request) -> Result<SyncReport> {
-        let (pass, targets) = Pass::begin(self, objects, request).await?;
-        pass.sync(targets, |_| {}).await
     }
 
     pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {

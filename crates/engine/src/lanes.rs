@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use downpour_model::checkpoint::Activity;
 use tokio::sync::oneshot;
 
-use crate::{Activity, StepForecast};
+use crate::report::StepForecast;
 
 /// More than this takes long enough to be felt by whoever waits behind it.
 pub(crate) const SHORT_ROWS: u64 = 10_000;

@@ -3,9 +3,8 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use downpour_model::{Error, Result};
 use futures::FutureExt;
-
-use crate::{Error, Result};
 
 /// What `work` had staged is abandoned, as after a crash: do not use a table that it was writing.
 pub async fn catch_panic<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -2,9 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use downpour_destination::Column;
-use serde::{Deserialize, Serialize};
-
-use crate::Batch;
+use downpour_model::checkpoint::{Activity, Batch, Counts};
+use downpour_model::error::{Outcome, Problem};
+use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct SyncReport {
@@ -88,54 +88,6 @@ impl ObjectReport {
     }
 }
 
-/// Ordered from best to worst, so that the greatest outcome is that of the pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Complete,
-    /// Never loaded and refused by the org, or gone from the org.
-    Skipped,
-    /// Stopped by the API budget or the org's allowance, with progress saved.
-    Stopped,
-    /// Stopped on request, with progress saved.
-    Interrupted,
-    Failed,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Problem {
-    /// The cause, with its chain of sources.
-    pub message: String,
-    /// The remedy.
-    pub hint: String,
-}
-
-/// Committed changes only.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
-    /// Rows that are new to the table, whether live or from the recycle bin.
-    pub added: u64,
-    pub changed: u64,
-    pub deleted: u64,
-    /// New entries in `<table>_error`.
-    pub value_errors: u64,
-}
-
-impl Counts {
-    pub fn rows(&self) -> u64 {
-        self.added + self.changed + self.deleted
-    }
-}
-
-impl std::ops::AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.added += other.added;
-        self.changed += other.changed;
-        self.deleted += other.deleted;
-        self.value_errors += other.value_errors;
-    }
-}
-
 /// Hears of a pass while it runs. Calls come from many tasks and must not block.
 pub trait Observer: Send + Sync {
     fn observe(&self, object: &str, event: Event);
@@ -152,23 +104,6 @@ pub enum Event {
     Rows(u64),
     /// Nothing more will be heard of the object.
     Ended(Outcome),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Activity {
-    Load,
-    Changes,
-    Deletes,
-    /// Reconcile, refresh, audit, backfill or repair: one read of some columns for many rows.
-    Compare,
-    /// The stored rows are written again under changed columns.
-    Rewrite,
-    /// A finished reload takes the table's place.
-    Swap,
-    /// A history, or a table that is derived from a hidden one, is brought up to date.
-    Derive,
-    Verify,
 }
 
 /// What `sync` would do now.
@@ -237,4 +172,12 @@ pub struct StepForecast {
     pub rows: Option<u64>,
     pub api_calls: u64,
     pub bulk_jobs: u64,
+}
+
+/// A selected object, and its table as it stands.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    pub object: String,
+    pub rows: u64,
+    pub complete_to: Option<DateTime<Utc>>,
 }

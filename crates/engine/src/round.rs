@@ -2,34 +2,14 @@
 
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
+use downpour_model::Result;
+use downpour_model::checkpoint::Reload;
 
-use crate::checkpoint::Reload;
+use crate::engine::Engine;
 use crate::lanes::Lanes;
-use crate::pass::{Pass, Request, Tables};
+use crate::pass::{Pass, Request};
+use crate::report::{ObjectReport, Standing};
 use crate::selection::Target;
-use crate::{Engine, ObjectReport, Result};
-
-/// A selected object, and its table as it stands.
-#[derive(Clone, Debug, Default)]
-pub struct Standing {
-    pub object: String,
-    pub rows: u64,
-    pub complete_to: Option<DateTime<Utc>>,
-}
-
-impl Standing {
-    pub(crate) fn of(target: &Target, tables: Option<&Tables>) -> Self {
-        let main = tables.map(|tables| &tables.main);
-        Self {
-            object: target.object.to_string(),
-            rows: main
-                .and_then(|main| main.visible())
-                .map_or(0, |stored| stored.rows),
-            complete_to: main.and_then(|main| main.complete_to()),
-        }
-    }
-}
 
 /// A pass that has listed the org's objects, and has yet to be told which to sync.
 pub struct Round {
@@ -56,29 +36,30 @@ impl Engine {
 
     /// Every selected object. Fails as a `sync` of them all would on settings that do not suit the
     /// org, and writes nothing. It lets through settings that select nothing yet.
-    pub async fn vet(&self) -> Result<Vec<Standing>> {
+    pub async fn validate(&self) -> Result<Vec<Standing>> {
         self.standings(self.settings.is_blank()).await
     }
 
-    /// For settings that [`vet`](Self::vet) has passed before: the org's drift does not make them wrong.
-    pub async fn vet_again(&self) -> Result<Vec<Standing>> {
+    /// For settings that [`validate`](Self::validate) has passed before: the org's drift does not
+    /// make them wrong.
+    pub async fn revalidate(&self) -> Result<Vec<Standing>> {
         self.standings(true).await
     }
 
-    async fn standings(&self, is_vetted: bool) -> Result<Vec<Standing>> {
+    async fn standings(&self, is_validated: bool) -> Result<Vec<Standing>> {
         let request = Request {
-            is_vetted,
+            is_validated,
             ..Request::default()
         };
         let (pass, targets) = Pass::begin(&self.for_side_job(), &[], request).await?;
         pass.standings(targets).await
     }
 
-    /// For settings that [`vet`](Self::vet) has passed. With `reload`, it is a `resync`.
+    /// For settings that [`validate`](Self::validate) has passed. With `reload`, it is a `resync`.
     pub async fn begin_round(&self, reload: bool) -> Result<Round> {
         let request = Request {
             reload: reload.then_some(Reload::asked(false)),
-            is_vetted: true,
+            is_validated: true,
             ..Request::default()
         };
         let engine = Self {

@@ -4,40 +4,43 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_select::filter::filter_record_batch;
+use downpour_destination::SYNCED_AT_COLUMN;
 use downpour_destination::{ID_COLUMN, Table};
+use downpour_model::Result;
+use downpour_model::checkpoint::{Checkpoint, CommitMetadata, DerivedCheckpoint};
+use downpour_model::names::VALID_TO_COLUMN;
+use downpour_model::schema::{DerivedKind, RowAssembler};
+use downpour_model::values::{instants, latest_stamp};
 use foldhash::{HashMap, HashSet};
 use futures::TryStreamExt;
 
-use crate::checkpoint::{Checkpoint, Saved};
-use crate::decode::latest_stamp;
-use crate::derived::{DerivedCheckpoint, KeyIndex, Kind, VALID_TO_COLUMN};
-use crate::ledger::{self, Ledger, Place};
-use crate::parts::Part;
-use crate::schema::{SYNCED_AT_COLUMN, Shaper, instants};
+use crate::derived::KeyIndex;
+use crate::engine::Engine;
 use crate::selection::Target;
-use crate::write::all_rows;
-use crate::{Engine, Result};
+use crate::table::{Part, Placement, TrackedTable, all_rows, commit_table};
 
 /// Adds a sentence to `losses` for each table that was damaged.
 pub(crate) async fn salvage(
     engine: &Engine,
     target: &Target,
-    main: &mut Ledger,
+    main: &mut TrackedTable,
     mut parts: Vec<Part>,
     losses: &mut Vec<String>,
 ) -> Result<()> {
-    let Some(mut tracked) = main.committed().cloned() else {
+    let Some(mut checkpoint) = main.committed().cloned() else {
         return Ok(());
     };
     for part in &mut parts {
-        losses.extend(salvage_part(part, &tracked).await?);
+        losses.extend(salvage_part(part, &checkpoint).await?);
     }
     // These two are made again when they are needed.
     KeyIndex::discard_if_damaged(engine.destination.as_ref(), &target.table).await?;
-    if tracked.reload.is_some() {
-        let mut twin = main.open_at(Place::Twin, &target.settings.storage).await?;
-        if twin.table.salvage().await? {
-            main.discard(Place::Twin).await?;
+    if checkpoint.reload.is_some() {
+        let mut staging = main
+            .open_at(Placement::Staging, &target.settings.storage)
+            .await?;
+        if staging.table.salvage().await? {
+            main.discard(Placement::Staging).await?;
         }
     }
     if !main.table.salvage().await? {
@@ -48,44 +51,43 @@ pub(crate) async fn salvage(
     keep_readable(main.table.as_mut(), Some(Latest::default())).await?;
     if let Some(Part {
         table,
-        saved: Saved::Derived(shown),
+        saved: CommitMetadata::Derived(shown),
         ..
     }) = parts.iter_mut().find(|it| it.name == target.table)
     {
-        let shaper = Shaper::new(&tracked.shape, &target.settings)?;
+        let assembler = RowAssembler::new(&checkpoint.schema, &target.settings)?;
         take_back(
             (table.as_mut(), shown),
             main.table.as_mut(),
-            &tracked,
-            &shaper,
+            &checkpoint,
+            &assembler,
         )
         .await?;
     }
-    // Until the org has been read again, no derived table may take a lost row for a deleted one.
-    (tracked.complete_to, tracked.owed.repair) = (None, true);
-    main.commit(&tracked).await?;
+    checkpoint.mark_incomplete();
+    main.commit(&checkpoint).await?;
     losses.push(loss(&target.table, before, main.rows()));
     Ok(())
 }
 
-async fn salvage_part(part: &mut Part, tracked: &Checkpoint) -> Result<Option<String>> {
+async fn salvage_part(part: &mut Part, checkpoint: &Checkpoint) -> Result<Option<String>> {
     let rows = |table: &dyn Table| table.stored().map_or(0, |stored| stored.rows);
     let (before, table) = (rows(part.table.as_ref()), part.table.as_mut());
     if !table.salvage().await? {
         return Ok(None);
     }
     let mut latest = None;
-    if let Saved::Derived(saved) = &mut part.saved {
-        saved.owe_all_rows(tracked);
-        latest = match saved.form.kind {
-            Kind::Current { .. } => Some(Latest::default()),
-            Kind::History => Some(Latest::of_history()),
+    if let CommitMetadata::Derived(saved) = &mut part.saved {
+        saved.owe_all_rows(checkpoint);
+        latest = match saved.layout.kind {
+            DerivedKind::Current { .. } => Some(Latest::default()),
+            DerivedKind::History => Some(Latest::of_history()),
             // Nothing tells a version that was replaced from one that was kept.
-            Kind::Appended { .. } => None,
+            DerivedKind::Appended { .. } => None,
         };
     }
     keep_readable(table, latest).await?;
-    ledger::commit(table, &part.saved).await?;
+    commit_table(table, &part.saved).await?;
     Ok(Some(loss(&part.name, before, rows(table))))
 }
 
@@ -116,8 +118,8 @@ async fn keep_readable(table: &mut dyn Table, mut latest: Option<Latest>) -> Res
 async fn take_back(
     (shown, saved): (&mut dyn Table, &DerivedCheckpoint),
     table: &mut dyn Table,
-    tracked: &Checkpoint,
-    shaper: &Shaper,
+    checkpoint: &Checkpoint,
+    assembler: &RowAssembler,
 ) -> Result<()> {
     let (mut batches, mut latest) = (all_rows(shown), Latest::default());
     while let Some(batch) = batches.try_next().await? {
@@ -127,13 +129,13 @@ async fn take_back(
         let lost = filter(&batch, ids.iter().map(|id| !found.contains(&id)));
         let lost = latest.among(&lost, shown).await?;
         if lost.num_rows() > 0 {
-            let mut values = saved.values_for(&lost, shaper);
-            shaper.add_columns(&mut values, tracked.synced_at);
+            let mut values = saved.values_for(&lost, assembler);
+            assembler.add_columns(&mut values, checkpoint.synced_at);
             values.set(
                 SYNCED_AT_COLUMN,
-                instants(tracked.synced_at, lost.num_rows()),
+                instants(checkpoint.synced_at, lost.num_rows()),
             );
-            table.insert(values.batch(&shaper.columns)).await?;
+            table.insert(values.batch(&assembler.columns)).await?;
         }
     }
     Ok(())

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use downpour_destination::{Destination, TableOptions};
+use downpour_model::error::Outcome;
+use downpour_model::names::{error_table_name, history_table_name};
+use downpour_model::rules::Rules;
+use downpour_model::settings::{ObjectSettings, OnDropped, Settings};
+use downpour_model::{Error, Result};
 use downpour_salesforce::{Catalog, ObjectName, ObjectSummary};
 use foldhash::HashMap;
 
-use crate::ledger::{Ledger, Opened};
-use crate::{
-    Error, ObjectSettings, OnDropped, Outcome, Result, Rules, Settings, error_table_name,
-    history_table_name,
-};
+use crate::table::{Opened, TrackedTable};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Target {
@@ -65,7 +66,7 @@ pub(crate) async fn select(
     settings: &Settings,
     only: &[String],
     destination: &Arc<dyn Destination>,
-    is_vetted: bool,
+    is_validated: bool,
 ) -> Result<Vec<Target>> {
     let only = narrowing(only)?;
     let target = |object: &ObjectName, presence| {
@@ -88,14 +89,14 @@ pub(crate) async fn select(
     for object in vanished(catalog, settings, destination).await? {
         targets.push(target(&object, Presence::Vanished));
     }
-    if !is_vetted {
+    if !is_validated {
         check_names(catalog, settings, &only, &targets)?;
         check_exclusions(catalog, settings, destination).await?;
     }
     check_tables(&targets)?;
     targets.retain(|target| only.is_empty() || only.includes(target.object.as_str()));
     targets.sort_by_key(|target| target.object.as_str().to_ascii_lowercase());
-    if targets.is_empty() && !is_vetted {
+    if targets.is_empty() && !is_validated {
         return Err(Error::config(
             "no object of the org is selected",
             "`downpour objects` shows what each rule matches; list objects as in `objects = [\"Account\", \"*__c\"]` under [select]",
@@ -141,9 +142,9 @@ async fn vanished(
             continue;
         }
         // A table that cannot be opened, or is of another object, is none of this config's business.
-        if let Ok(Opened::Rows(ledger)) =
-            Ledger::inspect(destination, &table, &TableOptions::default()).await
-            && let Some(saved) = ledger.committed()
+        if let Ok(Opened::Rows(tracked)) =
+            TrackedTable::inspect(destination, &table, &TableOptions::default()).await
+            && let Some(saved) = tracked.committed()
             && saved.object.as_str().eq_ignore_ascii_case(name)
         {
             vanished.push(saved.object.clone());

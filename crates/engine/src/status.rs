@@ -7,19 +7,20 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use downpour_destination::Error::Stale;
 use downpour_destination::{Destination, Layout, Table};
+use downpour_model::checkpoint::{AuditStatus, Batch, Checkpoint, Counts, SchemaChange};
+use downpour_model::error::{Outcome, Problem};
+use downpour_model::names::error_table_name;
+use downpour_model::read::Shortfall;
+use downpour_model::rules::Rules;
+use downpour_model::settings::{Settings, Split};
+use downpour_model::values::latest_stamp;
+use downpour_model::watermark::month_of;
+use downpour_model::{Error, Result};
 use futures::TryStreamExt;
 use serde::Serialize;
 
-use crate::checkpoint::Checkpoint;
-use crate::decode::latest_stamp;
-use crate::fetch::month_of;
-use crate::ledger::{Ledger, Note, Opened};
-use crate::parts::{bytes_on_disk, check_files, parts_of};
 use crate::selection::narrowing;
-use crate::{
-    AuditStatus, Batch, Counts, Error, LastRun, Outcome, Problem, Result, Rules, SchemaChange,
-    Settings, Shortfall, Split, error_table_name,
-};
+use crate::table::{LastRun, Note, Opened, TrackedTable, bytes_on_disk, check_files, parts_of};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TableStatus {
@@ -197,47 +198,47 @@ async fn status_of(
         unfinished: None,
         months: Vec::new(),
     };
-    let ledger = match Ledger::inspect(destination, table, options).await {
+    let tracked = match TrackedTable::inspect(destination, table, options).await {
         Ok(Opened::Companion { .. }) => return Ok(None),
-        Ok(Opened::Rows(ledger)) => ledger,
+        Ok(Opened::Rows(tracked)) => tracked,
         Err(error) => {
             (status.state, status.problem) = (State::Unreadable, Some(error.problem()));
             return Ok(Some(status));
         }
     };
-    status.rows = ledger.visible().map_or(0, |stored| stored.rows);
-    status.layout = ledger.visible_layout().cloned();
-    status.last_run = ledger.last_run().cloned();
-    status.problem = ledger.last_run().and_then(|run| run.problem.clone());
+    status.rows = tracked.visible().map_or(0, |stored| stored.rows);
+    status.layout = tracked.visible_layout().cloned();
+    status.last_run = tracked.last_run().cloned();
+    status.problem = tracked.last_run().and_then(|run| run.problem.clone());
     let looking = async {
         let is_stored = |name: &String| stored.contains(name);
-        let parts = parts_of(destination.as_ref(), &ledger, table, options, is_stored).await?;
-        status.bytes_on_disk = bytes_on_disk(&ledger, &parts).await?;
-        check_files(&ledger, &parts).await
+        let parts = parts_of(destination.as_ref(), &tracked, table, options, is_stored).await?;
+        status.bytes_on_disk = bytes_on_disk(&tracked, &parts).await?;
+        check_files(&tracked, &parts).await
     };
     let damage = match looking.await {
         // A sync has replaced the file meanwhile.
         Ok(()) | Err(Error::Destination(Stale { .. })) => None,
         Err(error) => Some(error.problem()),
     };
-    if let Some(saved) = ledger.committed() {
+    if let Some(saved) = tracked.committed() {
         status.object = saved.object.to_string();
         let is_selected = is_written(settings, &status.object, table);
-        status.frozen_columns = saved.shape.frozen_columns();
-        status.state = match (saved.reload, ledger.complete_to()) {
+        status.frozen_columns = saved.schema.frozen_columns();
+        status.state = match (saved.reload, tracked.complete_to()) {
             _ if !settings.is_blank() && !is_selected => State::Deselected,
             (Some(_), _) => State::Reloading,
             (None, None) => State::Loading,
             (None, Some(_)) => State::Following,
         };
-        status.complete_to = ledger.complete_to();
+        status.complete_to = tracked.complete_to();
         status.held_at = saved.changes.held_at(settings.of(object).lookback);
         status.audit = saved.complete_to.map(|_| saved.audit.status());
         status.shortfall = saved.restrictions.shortfall;
         if with_months
             && damage.is_none()
             && settings.of(object).reading.split == Split::Month
-            && ledger.visible().is_some()
+            && tracked.visible().is_some()
         {
             let visible = destination.open(table, options).await?;
             status.months = months(visible.as_ref(), saved, settings.of(object).lookback).await?;
@@ -263,7 +264,7 @@ async fn status_of(
 
 /// A month closes once the watermark has passed its end, and no unfinished read reaches into it.
 async fn months(table: &dyn Table, saved: &Checkpoint, lookback: Duration) -> Result<Vec<Month>> {
-    let cursor: Vec<&str> = saved.shape.cursor.iter().map(String::as_str).collect();
+    let cursor: Vec<&str> = saved.schema.cursor.iter().map(String::as_str).collect();
     let mut rows = BTreeMap::new();
     let mut batches = table.scan(&cursor);
     while let Some(batch) = batches.try_next().await? {

@@ -10,7 +10,7 @@ use arrow_array::types::{
 use arrow_schema::DataType;
 use chrono::{DateTime, NaiveDate};
 use downpour_destination::{Stored, Table};
-use downpour_engine::Deletes;
+use downpour_model::settings::Deletes;
 use downpour_simulator::{FieldType, Org, Record, Value};
 use futures::TryStreamExt;
 

@@ -9,9 +9,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use downpour_delta::testing::FaultyStore;
 use downpour_destination::{Destination, TableOptions};
-use downpour_engine::{
-    Depth, Engine, ObjectReport, Outcome, Rules, Settings, SyncReport, TableStatus, Verdict, status,
-};
+use downpour_engine::{Depth, Engine, ObjectReport, SyncReport, TableStatus, Verdict, status};
+use downpour_model::error::Outcome;
+use downpour_model::rules::Rules;
+use downpour_model::settings::Settings;
 use downpour_salesforce::{
     self as salesforce, Client, Clock, Http, Login, LoginUrl, RawBody, Secret,
 };

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use downpour_engine::Counts;
+use downpour_model::checkpoint::Counts;
 use serde::Serialize;
 
 const SECONDS_A_POINT: i64 = 10;

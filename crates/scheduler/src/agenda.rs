@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{Day, ObjectSettings, Outcome, Schedule};
+use downpour_engine::Day;
+use downpour_model::error::Outcome;
+use downpour_model::settings::{ObjectSettings, Schedule};
 use serde::{Deserialize, Serialize};
 
 use crate::slot::{End, Slot};

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{Activity, Counts, Event, ObjectReport, Outcome, Problem};
+use downpour_engine::{Event, ObjectReport};
+use downpour_model::checkpoint::{Activity, Counts};
+use downpour_model::error::{Outcome, Problem};
 use serde::Serialize;
 
 use crate::Ask;

@@ -17,7 +17,8 @@ mod work;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use downpour_engine::{Event, Observer, Settings, TableStatus};
+use downpour_engine::{Event, Observer, TableStatus};
+use downpour_model::settings::Settings;
 use downpour_salesforce::{Client, Clock};
 use tokio::sync::Notify;
 use tokio::time::Instant;

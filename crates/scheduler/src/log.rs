@@ -1,6 +1,8 @@
 //! What the log says of passes and of their pace. It says each thing once.
 
-use downpour_engine::{DaySummary, ObjectReport, Outcome, Schedule};
+use downpour_engine::{DaySummary, ObjectReport};
+use downpour_model::error::Outcome;
+use downpour_model::settings::Schedule;
 
 use crate::journal::News;
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use downpour_engine::{Cost, Day, Demand, ObjectSettings, Outcome, Schedule};
+use downpour_engine::{Cost, Day, Demand};
+use downpour_model::error::Outcome;
+use downpour_model::settings::{ObjectSettings, Schedule};
 
 use crate::agenda::{Ask, Moment, TOGETHER};
 use crate::pace::Step;

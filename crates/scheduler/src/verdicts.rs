@@ -1,7 +1,9 @@
 //! A table's latest comparison with the org, for as long as it says something about the table.
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{Activity, Batch, Outcome, Verdict};
+use downpour_engine::Verdict;
+use downpour_model::checkpoint::{Activity, Batch};
+use downpour_model::error::Outcome;
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]

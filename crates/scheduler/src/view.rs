@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{DaySummary, Outcome, Problem, Schedule};
+use downpour_engine::DaySummary;
+use downpour_model::error::{Outcome, Problem};
+use downpour_model::settings::Schedule;
 use serde::Serialize;
 
 use crate::agenda::Moment;

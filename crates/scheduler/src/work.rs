@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use downpour_engine::{
-    Day, Depth, Engine, Error, ObjectReport, Outcome, Shard, Standing, catch_panic, record_failure,
-};
+use downpour_engine::{Day, Depth, Engine, ObjectReport, Standing, catch_panic, record_failure};
+use downpour_model::Error;
+use downpour_model::error::Outcome;
+use downpour_model::shard::Shard;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 

@@ -22,7 +22,7 @@ pub struct Objects {
 pub struct Share {
     /// Only share I of N of the objects, counted from 0, for one of N workers
     #[arg(long, value_name = "I/N", allow_hyphen_values = true)]
-    pub shard: Option<downpour_engine::Shard>,
+    pub shard: Option<downpour_model::shard::Shard>,
 }
 
 #[derive(Args)]

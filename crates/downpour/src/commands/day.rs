@@ -1,6 +1,7 @@
 //! What a day of `run` will cost, for `plan` and `check`.
 
-use downpour_engine::{Day, DaySummary, Engine, Forecast, Outcome};
+use downpour_engine::{Day, DaySummary, Engine, Forecast};
+use downpour_model::error::Outcome;
 use serde::Serialize;
 
 use crate::failure::Result;

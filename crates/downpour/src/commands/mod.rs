@@ -61,7 +61,7 @@ pub async fn run(cli: Cli, output: Output) -> Result<Exit> {
         Command::Objects(flags) => {
             let config = Config::load(path)?;
             // It reads no table, but an engine needs a destination.
-            let nowhere = scratch::folder().map_err(downpour_engine::Error::Scratch)?;
+            let nowhere = scratch::folder().map_err(downpour_model::Error::Scratch)?;
             objects::run(&Job::at(nowhere.path(), config, watch()?)?, &flags, output).await
         }
         Command::Preview(flags) => {

@@ -2,7 +2,7 @@
 
 use console::Alignment::{Left, Right};
 use console::style;
-use downpour_engine::{Entry, RuleCount, Selected};
+use downpour_model::listing::{Entry, RuleCount, Selected};
 use serde::Serialize;
 
 use super::Job;

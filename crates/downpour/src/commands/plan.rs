@@ -1,7 +1,8 @@
 //! `plan`: what `sync` would do, and what it would cost.
 
 use console::Alignment::{Left, Right};
-use downpour_engine::{Forecast, ObjectForecast, Outcome, plain_text_notice};
+use downpour_engine::{Forecast, ObjectForecast, plain_text_notice};
+use downpour_model::error::Outcome;
 use serde::Serialize;
 
 use super::day::DayOfRun;

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use downpour_engine::{ObjectReport, Outcome, SyncReport};
+use downpour_engine::{ObjectReport, SyncReport};
+use downpour_model::error::Outcome;
 use downpour_scheduler::{Overview, TableView};
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;

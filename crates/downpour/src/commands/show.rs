@@ -3,7 +3,7 @@
 use arrow_array::StringArray;
 use arrow_schema::Schema;
 use downpour_destination::{Error, RowStream, Table};
-use downpour_engine::{error_table_name, history_table_name};
+use downpour_model::names::{error_table_name, history_table_name};
 use downpour_salesforce::RecordId;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;

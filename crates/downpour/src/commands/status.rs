@@ -3,7 +3,9 @@
 use chrono::{DateTime, Utc};
 use console::Alignment::{Left, Right};
 use console::{StyledObject, style};
-use downpour_engine::{Activity, AuditStatus, Outcome, State, TableStatus};
+use downpour_engine::{State, TableStatus};
+use downpour_model::checkpoint::{Activity, AuditStatus};
+use downpour_model::error::Outcome;
 use serde::Serialize;
 
 use super::Job;

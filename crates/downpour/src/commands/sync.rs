@@ -1,7 +1,9 @@
 //! `sync` and `resync`: one pass, and its closing summary.
 
 use console::Alignment::{Left, Right};
-use downpour_engine::{Counts, ObjectReport, Outcome, SyncReport, record_failure};
+use downpour_engine::{ObjectReport, SyncReport, record_failure};
+use downpour_model::checkpoint::Counts;
+use downpour_model::error::Outcome;
 
 use super::Job;
 use crate::failure::{Exit, Failure, Result};

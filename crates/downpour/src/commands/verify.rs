@@ -2,7 +2,8 @@
 
 use console::Alignment::{Left, Right};
 use console::{StyledObject, style};
-use downpour_engine::{Depth, Difference, DifferenceKind, Outcome, Verdict, VerifyReport};
+use downpour_engine::{Depth, Difference, DifferenceKind, Verdict, VerifyReport};
+use downpour_model::error::Outcome;
 
 use super::Job;
 use crate::cli;

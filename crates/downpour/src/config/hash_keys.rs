@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use downpour_engine::{ObjectSettings, Settings};
+use downpour_model::settings::{ObjectSettings, Settings};
 use downpour_salesforce::Secret;
 
 use super::reader::Section;
@@ -25,7 +25,7 @@ impl HashKeys {
             self.0.insert(object.map(str::to_lowercase), source);
         }
         match section.get("hash") {
-            Some(hash) if !settings.shaping.hash.is_empty() && self.of(object).is_none() => {
+            Some(hash) if !settings.transforms.hash.is_empty() && self.of(object).is_none() => {
                 Err(hash.error(
                     "`hash` needs `hash_key`, or anyone could test guesses against the hashes",
                     "add hash_key = { env = \"HASH_KEY\" }, with a long random text that you keep",
@@ -41,14 +41,14 @@ impl HashKeys {
         let objects = settings.objects.iter_mut();
         let objects = objects.map(|(name, own)| (Some(name.as_str()), own));
         for (object, own) in objects.chain([(None, &mut settings.defaults)]) {
-            let in_use = self.of(object).filter(|_| !own.shaping.hash.is_empty());
+            let in_use = self.of(object).filter(|_| !own.transforms.hash.is_empty());
             let Some((owner, source)) = in_use else {
                 continue;
             };
             if !fetched.contains_key(owner) {
                 fetched.insert(owner, Secret::new(source.fetch().await?));
             }
-            own.shaping.hash_key = fetched.get(owner).cloned();
+            own.transforms.hash_key = fetched.get(owner).cloned();
         }
         Ok(())
     }

@@ -14,16 +14,17 @@ mod postgres;
 mod reader;
 mod secret;
 mod service;
-mod shaping;
 #[cfg(test)]
 mod tests;
+mod transforms;
 mod values;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use downpour_engine::{Settings, Shard};
+use downpour_model::settings::Settings;
+use downpour_model::shard::Shard;
 
 pub use self::destination::Site;
 use self::hash_keys::HashKeys;

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use downpour_destination::TableOptions;
-use downpour_engine::{ObjectSettings, Rules, Settings, error_table_name, history_table_name};
+use downpour_model::names::{error_table_name, history_table_name};
+use downpour_model::rules::Rules;
+use downpour_model::settings::{ObjectSettings, Settings};
 
 use super::hash_keys::HashKeys;
 use super::keys;

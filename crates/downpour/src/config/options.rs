@@ -1,13 +1,13 @@
 //! The keys of one `[defaults]` or `[objects.NAME]` table.
 
-use downpour_engine::{
+use downpour_model::settings::{
     Absent, Api, Deletes, Drift, FindChanges, Mode, ObjectSettings, OnAdded, OnDropped, OnRetyped,
-    Period, Reading, Schedule, Scope, Split,
+    Period, ReadSettings, Schedule, Scope, Split,
 };
 use downpour_salesforce::{Filter, ObjectName, RecordId};
 
 use super::reader::{Entry, Section};
-use super::{destination, keys, shaping};
+use super::{destination, keys, transforms};
 use crate::failure::Result;
 use crate::typed;
 
@@ -26,7 +26,7 @@ pub fn overridden(base: &ObjectSettings, section: &Section) -> Result<ObjectSett
     section.set("priority", &mut own.priority, |entry| {
         entry.number(-1_000_000..=1_000_000)
     })?;
-    shaping::read(&mut own.shaping, section)?;
+    transforms::read(&mut own.transforms, section)?;
     section.set("api", &mut own.api, |entry| {
         entry.choice(&[
             ("auto", Api::Auto),
@@ -92,7 +92,7 @@ fn scope(scope: &mut Scope, section: &Section) -> Result<()> {
     section.set_some("chunk_start", &mut scope.chunk_start, record_id)
 }
 
-fn reading(reading: &mut Reading, section: &Section) -> Result<()> {
+fn reading(reading: &mut ReadSettings, section: &Section) -> Result<()> {
     section.set("cursor", &mut reading.cursor, |entry| {
         entry.names(r#"["LastModifiedDate"]"#)
     })?;
@@ -118,7 +118,7 @@ fn reading(reading: &mut Reading, section: &Section) -> Result<()> {
     Ok(())
 }
 
-fn fetch_size(reading: &mut Reading, entry: &Entry) -> Result<()> {
+fn fetch_size(reading: &mut ReadSettings, entry: &Entry) -> Result<()> {
     let page = |entry: &Entry| entry.number(1..=LARGEST_PAGE);
     if entry.scalar().is_some() {
         let both = Some(page(entry)?);

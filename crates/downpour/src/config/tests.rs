@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use downpour_destination::DeletionVectors;
-use downpour_engine::{Deletes, Drift, OnAdded, OnDropped, OnRetyped, Period};
+use downpour_model::settings::{Deletes, Drift, OnAdded, OnDropped, OnRetyped, Period};
 use downpour_salesforce::{ApiVersion, Login, Secret};
 
 use super::*;
@@ -331,7 +331,7 @@ async fn each_object_gets_its_own_hash_key_or_the_default_and_an_unused_one_is_n
     );
     let settings = config.unwrap().settings_with_secrets().await.unwrap();
     assert_eq!(
-        ["Lead", "Contact", "Case"].map(|name| settings.of(name).shaping.hash_key.clone()),
+        ["Lead", "Contact", "Case"].map(|name| settings.of(name).transforms.hash_key.clone()),
         [Some(Secret::new("common")), Some(Secret::new("own")), None]
     );
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{Rule, Rules};
+use downpour_model::rules::{Rule, Rules};
 use toml::de::DeValue;
 
 use super::paths;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use downpour_engine::{CsvDecoder, Projection, Rows, decode_json, value_text};
+use downpour_extract::{CsvDecoder, Projection, Rows, decode_json};
+use downpour_model::values::value_text;
 use downpour_salesforce::{ErrorKind, Job, Query, RecordId, ResultPage};
 use futures::TryStreamExt;
 

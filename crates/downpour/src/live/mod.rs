@@ -15,7 +15,7 @@ mod updates;
 
 use std::time::{Duration, Instant};
 
-use downpour_engine::Outcome;
+use downpour_model::error::Outcome;
 use downpour_salesforce::{ApiVersion, Catalog, Client};
 use serde::{Serialize, Serializer};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use downpour_engine::Error;
+use downpour_model::Error;
 use downpour_salesforce as salesforce;
 
 use crate::failure::{Exit, Failure};

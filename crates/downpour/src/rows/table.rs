@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
 use console::{Alignment, Term, measure_text_width, style, truncate_str};
-use downpour_engine::value_text;
+use downpour_model::values::value_text;
 use indicatif::DecimalBytes;
 
 use super::Printer;

@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use downpour_engine::value_text;
+use downpour_model::values::value_text;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 

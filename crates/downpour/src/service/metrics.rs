@@ -1,6 +1,6 @@
 //! `/metrics`, in Prometheus's text format. docs/service.md lists them.
 
-use downpour_engine::Outcome;
+use downpour_model::error::Outcome;
 use downpour_scheduler::TableView;
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};

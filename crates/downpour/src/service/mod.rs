@@ -11,7 +11,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use downpour_destination::Destination;
-use downpour_engine::{Engine, Problem, Settings, Shard};
+use downpour_engine::Engine;
+use downpour_model::error::Problem;
+use downpour_model::settings::Settings;
+use downpour_model::shard::Shard;
 use downpour_scheduler::Scheduler;
 use tokio::sync::Notify;
 

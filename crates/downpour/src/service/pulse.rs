@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use downpour_engine::Error;
+use downpour_model::Error;
 use downpour_salesforce::Client;
 use tokio::time::{sleep, timeout};
 

@@ -4,7 +4,8 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use downpour_engine::{Engine, Error, Standing, State, status};
+use downpour_engine::{Engine, Standing, State, status};
+use downpour_model::Error;
 use downpour_salesforce::ErrorKind;
 use downpour_scheduler::Ending;
 use tokio::task::JoinHandle;
@@ -200,8 +201,8 @@ impl Supervisor<'_> {
         }
         let engine = job.log_in().await?.engine;
         let standings = match self.has_worked && text == self.in_force {
-            true => engine.vet_again().await?,
-            false => engine.vet().await?,
+            true => engine.revalidate().await?,
+            false => engine.validate().await?,
         };
         Ok((store, engine, standings))
     }

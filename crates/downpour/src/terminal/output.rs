@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use console::style;
-use downpour_engine::Problem;
+use downpour_model::error::Problem;
 use serde::Serialize;
 
 use super::{log, text};

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use downpour_engine::{Activity, Event, Observer};
+use downpour_engine::{Event, Observer};
+use downpour_model::checkpoint::Activity;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use tracing::{Level, debug, info};
 

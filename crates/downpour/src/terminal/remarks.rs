@@ -1,7 +1,8 @@
 //! The notes and problems below a summary. What many objects have in common is said once.
 
 use console::{StyledObject, style};
-use downpour_engine::{Outcome, Problem, error_table_name};
+use downpour_model::error::{Outcome, Problem};
+use downpour_model::names::error_table_name;
 
 use super::text;
 

@@ -3,9 +3,14 @@
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
+use downpour_model::Result;
+use downpour_model::checkpoint::{Activity, Batch};
+use downpour_model::error::Outcome;
 
 use super::{Day, DaySummary, Demand};
-use crate::{Activity, Batch, Engine, Forecast, ObjectForecast, Outcome, Result, status};
+use crate::engine::Engine;
+use crate::report::{Forecast, ObjectForecast};
+use crate::status::status;
 
 impl Engine {
     /// For the objects of a [`plan`](Self::plan), once they are loaded. Those are taken to be busy

@@ -9,11 +9,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use downpour_model::settings::{ObjectSettings, Schedule};
+use downpour_model::shard::Shard;
+use downpour_model::watermark::DAY;
 use downpour_salesforce::{ApiUsage, Budget};
 use serde::Serialize;
 
-use crate::watermark::DAY;
-use crate::{Cost, ObjectSettings, Schedule, Shard};
+use crate::report::Cost;
 
 /// Each divides the next, so slow objects fall due together with quick ones and share their calls.
 const INTERVALS: [Duration; 8] = [

@@ -2,21 +2,21 @@
 
 use arrow_array::cast::AsArray;
 use downpour_destination::{ID_COLUMN, Table, arrow_schema};
+use downpour_model::values::Values;
+use downpour_model::{Error, Result};
 use downpour_salesforce::RecordId;
 
 use super::Derived;
-use super::judge::Judged;
+use super::diff::Diff;
 use super::membership::DueRows;
-use crate::schema::Values;
-use crate::verify::Tally;
-use crate::{DifferenceKind, Error, Result};
+use crate::findings::{DifferenceKind, Tally};
 
 impl Derived<'_> {
     pub async fn check(&mut self, tracked: &mut dyn Table, tally: &mut Tally) -> Result<()> {
         let is_current = self
             .saved
             .as_ref()
-            .is_some_and(|saved| saved.form == self.form && !saved.is_behind(&self.tracked));
+            .is_some_and(|saved| saved.layout == self.layout && !saved.is_behind(&self.tracked));
         let schema = arrow_schema(&self.packing.columns);
         if !is_current
             || self
@@ -27,7 +27,7 @@ impl Derived<'_> {
             return Err(Error::needs_operator(
                 format!(
                     "`{}` has not caught up with the rows that were synced",
-                    self.form.table_name(&self.target.table)
+                    self.layout.table_name(&self.target.table)
                 ),
                 "run `downpour sync` first",
             ));
@@ -37,26 +37,26 @@ impl Derived<'_> {
         while let Some(id) = surplus.pop()? {
             tally.note(id, DifferenceKind::Extra, Vec::new)?;
         }
-        let mut due = DueRows::new(membership.due, &self.shaper.columns)?;
+        let mut due = DueRows::new(membership.due, &self.assembler.columns)?;
         while let Some(rows) = self.engine.unless_cancelled(due.next(tracked)).await?? {
-            let mut judging = self.begin_judging(&rows, None).await?;
-            while let Some(judged) = self.judge(&rows, &mut judging).await? {
-                self.note(&rows, judged, tally)?;
+            let mut diffing = self.begin_diff(&rows, None).await?;
+            while let Some(diff) = self.next_diff(&rows, &mut diffing).await? {
+                self.note(&rows, diff, tally)?;
             }
         }
         Ok(())
     }
 
-    fn note(&self, rows: &Values, judged: Judged, tally: &mut Tally) -> Result<()> {
+    fn note(&self, rows: &Values, diff: Diff, tally: &mut Tally) -> Result<()> {
         let id = |row| rows.0[ID_COLUMN].as_string::<i32>().value(row);
-        for row in judged.new {
+        for row in diff.new {
             tally.note(RecordId::parse(id(row))?, DifferenceKind::Missing, Vec::new)?;
         }
-        for mut differing in judged.differing {
+        for mut differing in diff.differing {
             // Each table computes a column that reads the clock at a moment of its own.
             differing
                 .columns
-                .retain(|name| !self.shaper.is_volatile(name));
+                .retain(|name| !self.assembler.is_volatile(name));
             if differing.columns.is_empty() {
                 continue;
             }
@@ -66,8 +66,7 @@ impl Derived<'_> {
                 || differing.columns,
             )?;
         }
-        judged
-            .repeats
+        diff.repeats
             .iter()
             .for_each(|(row, _)| tally.surplus(id(*row)));
         Ok(())

@@ -11,11 +11,9 @@ use arrow_array::StringArray;
 use arrow_array::cast::AsArray;
 use bytes::Bytes;
 use downpour_destination::{Column, ColumnType, Definition, Destination, ID_COLUMN, RowRef, Table};
+use downpour_model::Result;
+use downpour_model::values::{Values, id_array};
 use downpour_salesforce::RecordId;
-
-use crate::Result;
-use crate::decode::id_array;
-use crate::schema::Values;
 
 const ROW_COLUMN: &str = "row";
 const ENTRIES_A_BATCH: usize = 100_000;

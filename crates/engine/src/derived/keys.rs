@@ -5,6 +5,10 @@ use std::collections::BTreeSet;
 
 use aws_lc_rs::digest;
 use downpour_destination::{ID_COLUMN, Table};
+use downpour_extract::{IdSet, KeySet};
+use downpour_model::Result;
+use downpour_model::names::DELETED_COLUMN;
+use downpour_model::values::{Values, flags, latest_stamp, value_text};
 use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 use itertools::Itertools;
@@ -12,11 +16,7 @@ use itertools::Itertools;
 use super::key_index::{Entry, KeyIndex};
 use super::membership::{DueRows, Membership, valid_ids};
 use super::{Derived, as_strs};
-use crate::compare::IDS_A_SEARCH;
-use crate::decode::{flags, latest_stamp};
-use crate::id_set::{IdSet, KeySet};
-use crate::schema::{DELETED_COLUMN, Values};
-use crate::{Result, value_text};
+use crate::table::IDS_A_SEARCH;
 
 const KEY_BYTES: usize = 16;
 

@@ -4,17 +4,20 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use chrono::{DateTime, Utc};
+use downpour_destination::SYNCED_AT_COLUMN;
 use downpour_destination::{Column, ID_COLUMN, RowStream, Table};
+use downpour_extract::{IdSet, Sorted};
+use downpour_model::Result;
+use downpour_model::names::{DELETED_COLUMN, VALID_TO_COLUMN};
+use downpour_model::schema::DerivedKind;
+use downpour_model::values::{Values, id_array};
 use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 
+use super::key_index::KeyIndex;
 use super::keys::Key;
-use super::{Derived, KeyIndex, Kind, VALID_TO_COLUMN, as_strs};
-use crate::Result;
-use crate::compare::{Fetches, IDS_A_SEARCH, stored_ids};
-use crate::decode::id_array;
-use crate::id_set::{IdSet, Sorted};
-use crate::schema::{DELETED_COLUMN, SYNCED_AT_COLUMN, Values};
+use super::{Derived, as_strs};
+use crate::table::{Fetches, IDS_A_SEARCH, stored_ids};
 
 #[derive(Default)]
 pub(super) struct Membership {
@@ -86,16 +89,16 @@ impl Derived<'_> {
             return self.follow_keys(tracked, &key, by_id, is_recent).await;
         }
         let may_have_index = self.saved.as_ref().is_none_or(|it| it.key_index.is_some());
-        if may_have_index && self.form.kind != Kind::History {
+        if may_have_index && self.layout.kind != DerivedKind::History {
             KeyIndex::discard(self.engine.destination.as_ref(), &self.target.table).await?;
         }
         self.by_id(tracked, since, finds_surplus).await
     }
 
     fn key(&self) -> Option<Key> {
-        match &self.form.kind {
-            Kind::Current { key } if !key.is_empty() => {
-                Some(Key::new(key, &self.tracked.shape.cursor))
+        match &self.layout.kind {
+            DerivedKind::Current { key } if !key.is_empty() => {
+                Some(Key::new(key, &self.tracked.schema.cursor))
             }
             _ => None,
         }
@@ -133,7 +136,7 @@ impl Derived<'_> {
         if self.saved.is_none() {
             return Ok(IdSet::default());
         }
-        if self.form.kind != Kind::History {
+        if self.layout.kind != DerivedKind::History {
             return Ok(stored_ids(self.table.as_ref(), |_| true, None).await?.ids);
         }
         let is_live = |batch: &RecordBatch, row| {

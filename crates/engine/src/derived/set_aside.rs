@@ -1,11 +1,12 @@
 //! Versions that only the table has outlive their org: they move to a table of their own.
 
 use downpour_destination::{Definition, Error::Foreign};
+use downpour_model::Result;
+use downpour_model::checkpoint::CommitMetadata;
 use futures::TryStreamExt;
 
 use super::{Derived, as_strs};
-use crate::checkpoint::Saved;
-use crate::{Result, ledger};
+use crate::table::commit_table;
 
 impl Derived<'_> {
     /// Must come before anything is written. Gives a sentence for the summary if there were any.
@@ -15,8 +16,8 @@ impl Derived<'_> {
             return Ok(None);
         };
         let (own_name, saved) = (
-            self.form.table_name(&self.target.table),
-            Saved::SetAside(Box::new(old.clone())),
+            self.layout.table_name(&self.target.table),
+            CommitMetadata::SetAside(Box::new(old.clone())),
         );
         for number in 1.. {
             // The same org may have been replaced before.
@@ -55,7 +56,7 @@ impl Derived<'_> {
                     {
                         copy.insert(batch).await?;
                     }
-                    ledger::commit(copy.as_mut(), &saved).await?;
+                    commit_table(copy.as_mut(), &saved).await?;
                 }
             }
             return Ok(Some(format!(

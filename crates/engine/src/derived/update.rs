@@ -4,41 +4,37 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, TimestampMicrosecondArray};
 use chrono::{DateTime, Utc};
+use downpour_destination::SYNCED_AT_COLUMN;
 use downpour_destination::{Definition, ID_COLUMN, RowRef, Table, arrow_schema};
+use downpour_model::Result;
+use downpour_model::checkpoint::{CommitMetadata, DerivedCheckpoint};
+use downpour_model::names::{DELETED_COLUMN, IS_DELETED, VALID_FROM_COLUMN, VALID_TO_COLUMN};
+use downpour_model::schema::{DerivedKind, Packing, StoredField};
+use downpour_model::values::{Picks, Values, flags, id_array, instants, latest_stamp, value_text};
+use downpour_model::watermark::{CLOCK_SLACK, month_of};
 use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 
-use super::judge::{Differing, Judged};
+use super::diff::{Diff, Differing};
 use super::membership::DueRows;
-use super::{
-    Derived, DerivedCheckpoint, Kind, Packing, VALID_FROM_COLUMN, VALID_TO_COLUMN, as_strs,
-};
-use crate::checkpoint::Saved;
-use crate::compare::IDS_A_SEARCH;
-use crate::compare::{Fetches, Picks};
-use crate::decode::{flags, id_array, latest_stamp};
-use crate::fetch::month_of;
-use crate::ledger::{self, Shown};
-use crate::schema::{DELETED_COLUMN, IS_DELETED, SYNCED_AT_COLUMN, StoredField, Values, instants};
-use crate::watermark::CLOCK_SLACK;
-use crate::write::tick;
-use crate::{Result, value_text};
+use super::{Derived, as_strs};
+use crate::table::{DerivedView, Fetches, IDS_A_SEARCH, commit_table, tick};
 
 impl Derived<'_> {
     /// With `rechecks_all`, every row is compared, as it is after someone else has written here.
     pub async fn catch_up(&mut self, tracked: &mut dyn Table, rechecks_all: bool) -> Result<()> {
         // No `_synced_at` tells of rows that lost under an earlier key, nor of all that a rewrite did.
         let has_missed = |saved: &DerivedCheckpoint| {
-            saved.form.kind != self.form.kind || saved.through < self.tracked.rewritten_at
+            saved.layout.kind != self.layout.kind || saved.through < self.tracked.rewritten_at
         };
         let rechecks_all = rechecks_all
             || self.table.stored().is_some_and(|stored| stored.disturbed)
             || self.saved.as_ref().is_some_and(has_missed);
-        let is_reformed = self
+        let has_new_layout = self
             .saved
             .as_ref()
-            .is_none_or(|saved| saved.form != self.form);
-        self.reshape().await?;
+            .is_none_or(|saved| saved.layout != self.layout);
+        self.follow_schema().await?;
         // While rows are still to come, the absence of one says nothing.
         let is_whole = self.tracked.complete_to.is_some();
         let is_behind = self
@@ -49,12 +45,12 @@ impl Derived<'_> {
             .table
             .stored()
             .is_some_and(|stored| stored.description == self.target.settings.description);
-        let is_filled = self.tracked.owed.backfill.is_empty()
+        let is_filled = self.tracked.pending.backfill.is_empty()
             && self
                 .saved
                 .as_ref()
                 .is_some_and(|saved| !saved.filling.is_empty());
-        if !(is_behind || is_reformed || rechecks_all || is_filled || !is_described) {
+        if !(is_behind || has_new_layout || rechecks_all || is_filled || !is_described) {
             return Ok(());
         }
         if self.saved.is_none() {
@@ -79,7 +75,7 @@ impl Derived<'_> {
         while let Some(ids) = surplus.next_chunk(IDS_A_SEARCH)? {
             self.let_go(ids, now).await?;
         }
-        let mut due = DueRows::new(membership.due, &self.shaper.columns)?;
+        let mut due = DueRows::new(membership.due, &self.assembler.columns)?;
         while let Some(rows) = self.engine.unless_cancelled(due.next(tracked)).await?? {
             self.take(rows, now).await?;
         }
@@ -88,13 +84,13 @@ impl Derived<'_> {
         let checkpoint = DerivedCheckpoint {
             org_id: tracked.org_id.clone(),
             object: tracked.object.clone(),
-            form: self.form.clone(),
-            shape: tracked.shape.clone(),
+            layout: self.layout.clone(),
+            schema: tracked.schema.clone(),
             through: tracked.synced_at,
             removed_through: saved
                 .filter(|_| !is_whole)
                 .map_or(tracked.removed_at, |saved| saved.removed_through),
-            filling: tracked.owed.backfill.clone(),
+            filling: tracked.pending.backfill.clone(),
             began: tracked.committed_at,
             complete_to: tracked.complete_to,
             synced_at: now,
@@ -110,16 +106,16 @@ impl Derived<'_> {
             return Ok(());
         };
         if self.saved.is_some() {
-            return self.reshape().await;
+            return self.follow_schema().await;
         }
         let checkpoint = stored.checkpoint.clone();
         self.table.clear();
         Ok(self.table.commit(checkpoint).await?)
     }
 
-    pub fn into_shown(self) -> Option<Shown> {
+    pub fn into_shown(self) -> Option<DerivedView> {
         let stored = self.table.stored()?.clone();
-        self.saved.map(|saved| Shown { stored, saved })
+        self.saved.map(|saved| DerivedView { stored, saved })
     }
 
     fn now(&self) -> DateTime<Utc> {
@@ -135,16 +131,16 @@ impl Derived<'_> {
         Ok(self.table.define(&Definition {
             columns: self.packing.columns.clone(),
             description: self.target.settings.description.clone(),
-            has_unique_ids: !self.form.kind.keeps_versions(),
-            partition_by: self.form.partition_by.clone(),
+            has_unique_ids: !self.layout.kind.keeps_versions(),
+            partition_by: self.layout.partition_by.clone(),
             expected_rows: tracked_rows.max(to_come),
         })?)
     }
 
     async fn commit(&mut self, checkpoint: DerivedCheckpoint) -> Result<()> {
-        ledger::commit(
+        commit_table(
             self.table.as_mut(),
-            &Saved::Derived(Box::new(checkpoint.clone())),
+            &CommitMetadata::Derived(Box::new(checkpoint.clone())),
         )
         .await?;
         self.saved = Some(checkpoint);
@@ -152,14 +148,14 @@ impl Derived<'_> {
     }
 
     /// Old versions are nowhere else, so they are converted just as the tracked rows were.
-    async fn reshape(&mut self) -> Result<()> {
+    async fn follow_schema(&mut self) -> Result<()> {
         let (Some(mut saved), Some(stored)) = (self.saved.clone(), self.table.stored()) else {
             return Ok(());
         };
-        let (old, new) = (&saved.shape, &self.tracked.shape);
+        let (old, new) = (&saved.schema, &self.tracked.schema);
         let is_same = |a: &StoredField| {
             old.field(&a.column.name).is_some_and(|b| {
-                (a.column.ty, &a.treatment, &a.origin) == (b.column.ty, &b.treatment, &b.origin)
+                (a.column.ty, &a.transform, &a.origin) == (b.column.ty, &b.transform, &b.origin)
             })
         };
         let changed: Vec<String> = new
@@ -169,7 +165,7 @@ impl Derived<'_> {
             .map(|field| field.column.name.clone())
             .collect();
         let is_laid_out = stored.schema.fields() == arrow_schema(&self.packing.columns).fields()
-            && stored.partition_by == self.form.partition_by;
+            && stored.partition_by == self.layout.partition_by;
         if is_laid_out
             && changed.is_empty()
             && old.fields.len() == new.fields.len()
@@ -177,7 +173,7 @@ impl Derived<'_> {
         {
             return Ok(());
         }
-        let (was_disturbed, packing) = (stored.disturbed, Packing::new(&saved.form, old));
+        let (was_disturbed, packing) = (stored.disturbed, Packing::new(&saved.layout, old));
         let names: Vec<String> = stored
             .schema
             .fields()
@@ -190,11 +186,11 @@ impl Derived<'_> {
         while let Some(batch) = self.engine.unless_cancelled(batches.try_next()).await?? {
             let stored = packing.unpack(&batch);
             // What did not fit was reported when the tracked rows were converted.
-            let (mut values, _) = self.shaper.carry(&stored, old);
-            self.shaper.add_columns(&mut values, now);
+            let (mut values, _) = self.assembler.carry(&stored, old);
+            self.assembler.add_columns(&mut values, now);
             // Appended versions are told apart by `_synced_at`, so only the current one may move.
             // That is left to `take`.
-            if !matches!(self.form.kind, Kind::Appended { .. }) {
+            if !matches!(self.layout.kind, DerivedKind::Appended { .. }) {
                 values.touch(&values.differing_rows(&stored), now);
             }
             for name in [VALID_FROM_COLUMN, VALID_TO_COLUMN] {
@@ -211,10 +207,10 @@ impl Derived<'_> {
         saved.synced_at = now;
         // The form is taken on with the rows that it calls for; the key may have changed.
         saved
-            .form
+            .layout
             .beside_record
-            .clone_from(&self.form.beside_record);
-        saved.shape = self.tracked.shape.clone();
+            .clone_from(&self.layout.beside_record);
+        saved.schema = self.tracked.schema.clone();
         if was_disturbed {
             // This commit makes the table ours again, so the checkpoint must remember.
             saved.owe_all_rows(&self.tracked);
@@ -225,7 +221,7 @@ impl Derived<'_> {
     /// A history ends a row with a version that shows it as deleted. Other tables drop it.
     async fn let_go(&mut self, ids: Vec<RecordId>, now: DateTime<Utc>) -> Result<()> {
         let ids = id_array(ids);
-        if self.form.kind != Kind::History {
+        if self.layout.kind != DerivedKind::History {
             let found = self.table.find(&ids, &[ID_COLUMN]).await?;
             self.table.remove(&found.refs);
             return Ok(());
@@ -251,54 +247,49 @@ impl Derived<'_> {
 
     /// The `_synced_at` of the rows that a rewrite has changed, if they are yet to be appended here.
     fn unseen_rewrite(&self) -> Option<DateTime<Utc>> {
-        let is_appended = matches!(self.form.kind, Kind::Appended { .. });
+        let is_appended = matches!(self.layout.kind, DerivedKind::Appended { .. });
         let at = self.tracked.rewritten_at;
         (is_appended && self.saved.as_ref()?.through < at).then_some(at)
     }
 
     async fn take(&mut self, rows: Values, now: DateTime<Utc>) -> Result<()> {
-        let mut judging = self.begin_judging(&rows, self.unseen_rewrite()).await?;
-        while let Some(judged) = self.judge(&rows, &mut judging).await? {
-            self.take_judged(&rows, judged, now).await?;
+        let mut diffing = self.begin_diff(&rows, self.unseen_rewrite()).await?;
+        while let Some(diff) = self.next_diff(&rows, &mut diffing).await? {
+            self.apply_diff(&rows, diff, now).await?;
         }
         Ok(())
     }
 
-    async fn take_judged(
-        &mut self,
-        rows: &Values,
-        judged: Judged,
-        now: DateTime<Utc>,
-    ) -> Result<()> {
-        let is_replaced = |differing: &&Differing| match self.form.kind {
-            Kind::Appended { by_month } if differing.is_new_version => {
+    async fn apply_diff(&mut self, rows: &Values, diff: Diff, now: DateTime<Utc>) -> Result<()> {
+        let is_replaced = |differing: &&Differing| match self.layout.kind {
+            DerivedKind::Appended { by_month } if differing.is_new_version => {
                 let month =
                     |stamp: Option<i64>| Some(month_of(DateTime::from_timestamp_micros(stamp?)?));
                 by_month
                     && month(self.stamp(rows, differing.row))
-                        == month(self.stamp(&judged.current, differing.current_row))
+                        == month(self.stamp(&diff.current, differing.current_row))
             }
             _ => true,
         };
-        let replaced = judged
+        let replaced = diff
             .differing
             .iter()
             .filter(is_replaced)
             .map(|differing| differing.at);
         let replaced: Vec<RowRef> = replaced
-            .chain(judged.repeats.iter().map(|(_, at)| *at))
+            .chain(diff.repeats.iter().map(|(_, at)| *at))
             .collect();
         self.table.remove(&replaced);
 
-        let written = judged
+        let written = diff
             .new
             .iter()
             .copied()
-            .chain(judged.differing.iter().map(|differing| differing.row));
+            .chain(diff.differing.iter().map(|differing| differing.row));
         let picks = Picks::new(written, rows.rows());
         let mut written = rows.map(|column| picks.from(column));
-        if self.form.kind == Kind::History {
-            let closed = self.date_versions(rows, &judged, &mut written);
+        if self.layout.kind == DerivedKind::History {
+            let closed = self.date_versions(rows, &diff, &mut written);
             self.insert(closed, now).await?;
         }
         self.insert(written, now).await
@@ -313,7 +304,7 @@ impl Derived<'_> {
     }
 
     /// Gives `written` its validity, and returns the versions that this ends.
-    fn date_versions(&self, rows: &Values, judged: &Judged, written: &mut Values) -> Values {
+    fn date_versions(&self, rows: &Values, diff: &Diff, written: &mut Values) -> Values {
         let began = self.tracked.committed_at.timestamp_micros();
         let last_look = self
             .saved
@@ -321,7 +312,7 @@ impl Derived<'_> {
             .map(|saved| (saved.began - CLOCK_SLACK).timestamp_micros());
         let deleted = flags(&rows.0[DELETED_COLUMN]);
         let valid_from = |differing: &Differing| {
-            let (current, at) = (&judged.current, differing.current_row);
+            let (current, at) = (&diff.current, differing.current_row);
             let (stamp, before) = (
                 self.stamp(rows, differing.row),
                 latest_stamp([&current.0[VALID_FROM_COLUMN]], at),
@@ -338,8 +329,8 @@ impl Derived<'_> {
                 _ => Some(began).max(before),
             }
         };
-        let starts: Vec<Option<i64>> = judged.differing.iter().map(valid_from).collect();
-        let firsts = judged
+        let starts: Vec<Option<i64>> = diff.differing.iter().map(valid_from).collect();
+        let firsts = diff
             .new
             .iter()
             .map(|&row| self.stamp(rows, row).or(Some(began)));
@@ -349,7 +340,7 @@ impl Derived<'_> {
         );
         written.0.remove(VALID_TO_COLUMN);
 
-        let ended: Vec<_> = judged
+        let ended: Vec<_> = diff
             .differing
             .iter()
             .zip(starts)
@@ -357,9 +348,9 @@ impl Derived<'_> {
             .collect();
         let picks = Picks::new(
             ended.iter().map(|(differing, _)| differing.current_row),
-            judged.current.rows(),
+            diff.current.rows(),
         );
-        let mut closed = judged.current.map(|column| picks.from(column));
+        let mut closed = diff.current.map(|column| picks.from(column));
         closed.set(
             VALID_TO_COLUMN,
             timestamps(ended.iter().map(|(_, next)| *next)),

@@ -5,18 +5,20 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
 use downpour_destination::{Destination, Error::Foreign, ID_COLUMN, Table, TableOptions};
+use downpour_extract::Forgotten;
+use downpour_model::checkpoint::{Checkpoint, CommitMetadata, PendingWork, Write};
+use downpour_model::names::{error_table_name, history_table_name};
+use downpour_model::schema::DerivedKind;
+use downpour_model::settings::ObjectSettings;
+use downpour_model::values::{HashKey, id_array};
+use downpour_model::{Error, Result};
 use downpour_salesforce::{Clock, RecordId};
 use foldhash::HashSet;
 use futures::TryStreamExt;
 
-use super::{Erased, Forgotten};
-use crate::checkpoint::{Checkpoint, Saved};
-use crate::compare::IDS_A_SEARCH;
-use crate::decode::{HashKey, id_array};
-use crate::derived::{KeyIndex, Kind};
-use crate::ledger::{Ledger, Place, Shown};
-use crate::write::tick;
-use crate::{Error, ObjectSettings, Result, error_table_name, history_table_name};
+use super::Erased;
+use crate::derived::KeyIndex;
+use crate::table::{DerivedView, IDS_A_SEARCH, Placement, TrackedTable, tick};
 
 #[derive(Clone)]
 pub(super) struct Wanted {
@@ -43,9 +45,9 @@ impl Wanted {
 
     /// For a field history, whose lookup of the row that an entry is about may be hashed.
     fn hashed_as_in(mut self, saved: &Checkpoint, settings: &ObjectSettings) -> Result<Self> {
-        let key = settings.shaping.hash_key.as_ref().map(HashKey::new);
-        for field in saved.shape.subjects(&saved.object) {
-            let (name, hash) = (&field.column.name, &field.treatment.hash);
+        let key = settings.transforms.hash_key.as_ref().map(HashKey::new);
+        for field in saved.schema.subjects(&saved.object) {
+            let (name, hash) = (&field.column.name, &field.transform.hash);
             match &key {
                 _ if hash.is_none() => {}
                 Some(key) if *hash == Some(key.fingerprint()) => {
@@ -183,26 +185,26 @@ impl Wanted {
     }
 }
 
-fn saved_of(table: &dyn Table) -> Result<Option<Saved>> {
+fn saved_of(table: &dyn Table) -> Result<Option<CommitMetadata>> {
     let saved = table
         .stored()
-        .map(|stored| Saved::parse(&stored.checkpoint, "a table"));
+        .map(|stored| CommitMetadata::parse(&stored.checkpoint, "a table"));
     saved.transpose()
 }
 
 /// Clears an object's tables of all rows that were forgotten since they last were. It may be stopped
 /// anywhere: the number that says it is done is committed last.
-pub(crate) async fn catch_up(
+pub(crate) async fn erase_forgotten(
     destination: &Arc<dyn Destination>,
     name: &str,
     settings: &ObjectSettings,
-    main: &mut Ledger,
+    main: &mut TrackedTable,
     list: &Forgotten,
     clock: &Clock,
 ) -> Result<Vec<Erased>> {
     let is_behind =
         |saved: &&Checkpoint| saved.forgotten_beside < list.latest || saved.reload.is_some();
-    let Some(mut saved) = main
+    let Some(saved) = main
         .committed()
         .filter(is_behind)
         .filter(|_| !list.is_empty())
@@ -210,7 +212,7 @@ pub(crate) async fn catch_up(
     else {
         return Ok(Vec::new());
     };
-    let shown = (main.place == Place::Hidden).then(|| name.to_owned());
+    let shown = (main.place == Placement::Hidden).then(|| name.to_owned());
     let mut companions = Vec::new();
     for name in [error_table_name(name), history_table_name(name)]
         .into_iter()
@@ -222,7 +224,9 @@ pub(crate) async fn catch_up(
         }
     }
     // Another object's table may have a companion's name.
-    companions.retain(|(_, table)| !matches!(saved_of(table.as_ref()), Ok(Some(Saved::Rows(_)))));
+    companions.retain(|(_, table)| {
+        !matches!(saved_of(table.as_ref()), Ok(Some(CommitMetadata::Rows(_))))
+    });
     let since = |number| Wanted::new(list.since(number)).hashed_as_in(&saved, settings);
     let mut done = saved.forgotten;
     if saved.forgotten_beside < done
@@ -233,32 +237,30 @@ pub(crate) async fn catch_up(
         done = saved.forgotten_beside;
     }
     let is_reopened = done < saved.forgotten;
-    let mut twin = None;
+    let mut staging = None;
     if saved.reload.is_some() {
-        let opened = main.open_at(Place::Twin, &settings.storage).await?;
+        let opened = main.open_at(Placement::Staging, &settings.storage).await?;
         done = opened.committed().map_or(done, |it| done.min(it.forgotten));
-        twin = Some(opened).filter(|it| it.committed().is_some());
+        staging = Some(opened).filter(|it| it.committed().is_some());
     }
     let named = since(done)?;
     if named.ids.is_empty() {
         return Ok(Vec::new());
     }
     if is_reopened {
-        saved.forgotten = done;
-        saved.owed.repair |= main.table.stored().is_some_and(|stored| stored.disturbed);
-        main.commit(&saved).await?;
+        main.amend(|saved| saved.set_forgotten(done)).await?;
     }
-    let mut ledgers: Vec<&mut Ledger> = twin.iter_mut().chain([main]).collect();
+    let mut tables: Vec<&mut TrackedTable> = staging.iter_mut().chain([main]).collect();
     let mut is_concerned = is_reopened;
-    for ledger in &mut ledgers {
-        is_concerned |= named.concerns(ledger.table.as_mut()).await?;
+    for tracked in &mut tables {
+        is_concerned |= named.concerns(tracked.table.as_mut()).await?;
     }
     if !is_concerned {
         return Ok(Vec::new());
     }
     let mut wanted = named.clone();
-    for ledger in &ledgers {
-        wanted.add_entries(ledger.table.as_ref(), &named).await?;
+    for tracked in &tables {
+        wanted.add_entries(tracked.table.as_ref(), &named).await?;
     }
     for (_, table) in &companions {
         wanted.add_entries(table.as_ref(), &named).await?;
@@ -271,22 +273,24 @@ pub(crate) async fn catch_up(
     for (name, table) in &mut companions {
         erased.extend(wanted.erase_from(table.as_mut(), name).await?);
     }
-    for ledger in ledgers {
-        let rows = wanted.remove_from(ledger.table.as_mut()).await?;
-        let mut saved = ledger.committed().expect("checked above").clone();
-        // Our commit hides that someone else has written here.
-        saved.owed.repair |= ledger.table.stored().is_some_and(|stored| stored.disturbed);
-        if rows > 0 && ledger.shown.as_ref().is_some_and(has_natural_key) {
-            // The next pass then compares all rows, so that another row with the key takes over.
-            saved.synced_at = tick(clock, saved.synced_at);
-            (saved.removed_at, saved.rewritten_at) = (saved.synced_at, saved.synced_at);
-        }
+    for tracked in tables {
+        let rows = wanted.remove_from(tracked.table.as_mut()).await?;
+        let frees_key = rows > 0 && tracked.shown.as_ref().is_some_and(has_natural_key);
         // Even with no row to remove: a pass that has not seen the list must fail to commit.
-        ledger.commit(&saved).await?;
-        ledger.table.erase_past().await?;
-        saved.forgotten = list.latest;
-        ledger.commit(&saved).await?;
-        let is_shown = rows > 0 && ledger.place == Place::Visible;
+        let removal = tracked.amend(|saved| {
+            if frees_key {
+                // The next pass then compares all rows, so that another row with the key takes over.
+                let now = tick(clock, saved.synced_at);
+                saved.record_write(Write::Removal, now);
+                saved.record_write(Write::Rewrite, now);
+            }
+        });
+        removal.await?;
+        tracked.table.erase_past().await?;
+        tracked
+            .amend(|saved| saved.set_forgotten(list.latest))
+            .await?;
+        let is_shown = rows > 0 && tracked.place == Placement::Visible;
         erased.extend(is_shown.then(|| Erased {
             table: name.into(),
             rows,
@@ -295,12 +299,12 @@ pub(crate) async fn catch_up(
     Ok(erased)
 }
 
-fn has_natural_key(shown: &Shown) -> bool {
-    matches!(&shown.saved.form.kind, Kind::Current { key } if !key.is_empty())
+fn has_natural_key(shown: &DerivedView) -> bool {
+    matches!(&shown.saved.layout.kind, DerivedKind::Current { key } if !key.is_empty())
 }
 
 /// For versions that were set aside, and for companions whose object's table is gone.
-pub(super) async fn from_companion(
+pub(super) async fn erase_from_companion(
     destination: &dyn Destination,
     name: &str,
     options: &TableOptions,
@@ -317,12 +321,12 @@ pub(super) async fn from_companion(
 
 /// Deletes the files that a first load left if it was killed before its first commit. Nothing says
 /// which rows those hold. A load that is still running starts over.
-pub(super) async fn erase_uncommitted(main: &Ledger, options: &TableOptions) -> Result<()> {
+pub(super) async fn erase_uncommitted(main: &TrackedTable, options: &TableOptions) -> Result<()> {
     let is_reloading = main.committed().is_some_and(|saved| saved.reload.is_some());
     let places = [
-        main.visible().is_none().then_some(Place::Visible),
-        main.committed().is_none().then_some(Place::Hidden),
-        is_reloading.then_some(Place::Twin),
+        main.visible().is_none().then_some(Placement::Visible),
+        main.committed().is_none().then_some(Placement::Hidden),
+        is_reloading.then_some(Placement::Staging),
     ];
     for place in places.into_iter().flatten() {
         let mut table = main.open_at(place, options).await?.table;
@@ -334,14 +338,13 @@ pub(super) async fn erase_uncommitted(main: &Ledger, options: &TableOptions) -> 
 }
 
 /// Has the next pass compare Ids, which finds the rows missing.
-pub(super) async fn let_in(main: &mut Ledger, wanted: &Wanted) -> Result<()> {
-    if let Some(mut saved) = main.committed().cloned()
-        && wanted.concerns(main.table.as_mut()).await?
-    {
-        saved.owed.reconcile = true;
-        saved.owed.repair |= main.table.stored().is_some_and(|stored| stored.disturbed);
-        saved.sweep = None;
-        main.commit(&saved).await?;
+pub(super) async fn let_in(main: &mut TrackedTable, wanted: &Wanted) -> Result<()> {
+    if main.committed().is_some() && wanted.concerns(main.table.as_mut()).await? {
+        let reconcile = |saved: &mut Checkpoint| {
+            saved.take_comparison();
+            saved.require(PendingWork::reconcile());
+        };
+        main.amend(reconcile).await?;
     }
     Ok(())
 }

@@ -8,19 +8,20 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use downpour_destination::Error::{Foreign, Stale, Unusable};
 use downpour_destination::{ColumnType, Destination, ID_COLUMN};
+use downpour_model::error::Problem;
+use downpour_model::names::DELETED_COLUMN;
+use downpour_model::settings::Settings;
+use downpour_model::values::flags;
+use downpour_model::{Error, Result};
 use downpour_salesforce::{Clock, RecordId};
 use futures::TryStreamExt;
 use serde::Serialize;
 
-use erase::Wanted;
-pub(crate) use erase::catch_up;
-pub(crate) use list::Forgotten;
-
-use crate::checkpoint::Saved;
-use crate::decode::{Role, flags};
-use crate::ledger::{Ledger, Opened};
-use crate::schema::DELETED_COLUMN;
-use crate::{Error, Problem, Result, Rows, Settings};
+use crate::table::{Opened, Placement, TrackedTable};
+pub(crate) use erase::erase_forgotten;
+use erase::{Wanted, erase_from_companion, erase_uncommitted, let_in};
+use list::change_forgotten;
+pub(crate) use list::load_forgotten;
 
 /// A service that is syncing the table commits between our attempts.
 const ATTEMPTS: u32 = 8;
@@ -59,7 +60,8 @@ pub struct TableFailure {
     pub problem: Problem,
 }
 
-/// Takes every table of the destination, selected or not. With `undo`, the next pass reads the rows again.
+/// Takes every table of the destination, selected or not. With `undo`, the next pass reads the rows
+/// again.
 pub async fn forget(
     destination: &Arc<dyn Destination>,
     settings: &Settings,
@@ -69,7 +71,7 @@ pub async fn forget(
 ) -> Result<ForgetReport> {
     // The list comes first: from here on, any pass erases what this command does not get to.
     let (list, known) =
-        retrying(async || Forgotten::change(destination.as_ref(), ids, undo).await).await?;
+        retrying(async || change_forgotten(destination.as_ref(), ids, undo).await).await?;
     let ids = if undo { &known } else { ids };
     let mut report = ForgetReport {
         ids: ids.iter().map(RecordId::to_string).collect(),
@@ -90,22 +92,28 @@ pub async fn forget(
         let own = settings.of(settings.object_of(&table));
         let options = &own.storage;
         let attempt = async || {
-            let mut ledger = match Ledger::inspect(destination, &table, options).await? {
-                Opened::Rows(ledger) => ledger,
+            let mut tracked = match TrackedTable::inspect(destination, &table, options).await? {
+                Opened::Rows(tracked) => tracked,
                 Opened::Companion { .. } if undo => return Ok(Default::default()),
                 Opened::Companion { .. } => {
                     let erased =
-                        erase::from_companion(destination.as_ref(), &table, options, &wanted);
+                        erase_from_companion(destination.as_ref(), &table, options, &wanted);
                     return Ok((Vec::from_iter(erased.await?), Vec::new()));
                 }
             };
             if undo {
-                erase::let_in(&mut ledger, &wanted).await?;
+                let_in(&mut tracked, &wanted).await?;
                 return Ok(Default::default());
             }
-            erase::erase_uncommitted(&ledger, options).await?;
-            let erased = catch_up(destination, &table, own, &mut ledger, &list, clock).await?;
-            Ok((erased, children(&table, &ledger, &wanted).await?))
+            // A pass that is moving the rows out of sight may have left them in both places.
+            if tracked.place == Placement::Visible {
+                let mut copy = tracked.open_at(Placement::Hidden, options).await?;
+                erase_forgotten(destination, &table, own, &mut copy, &list, clock).await?;
+            }
+            erase_uncommitted(&tracked, options).await?;
+            let erased =
+                erase_forgotten(destination, &table, own, &mut tracked, &list, clock).await?;
+            Ok((erased, children(&table, &tracked, &wanted).await?))
         };
         match retrying(attempt).await {
             Ok((erased, children)) => {
@@ -133,11 +141,11 @@ async fn retrying<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
     attempt().await
 }
 
-async fn children(table: &str, ledger: &Ledger, wanted: &Wanted) -> Result<Vec<Children>> {
-    let fields = ledger
+async fn children(table: &str, tracked: &TrackedTable, wanted: &Wanted) -> Result<Vec<Children>> {
+    let fields = tracked
         .committed()
         .into_iter()
-        .flat_map(|saved| &saved.shape.fields);
+        .flat_map(|saved| &saved.schema.fields);
     let columns = fields.map(|field| &field.column);
     let lookups = columns.filter(|column| column.ty == ColumnType::Id && column.name != ID_COLUMN);
     let lookups: Vec<&str> = lookups.map(|column| column.name.as_str()).collect();
@@ -151,7 +159,7 @@ async fn children(table: &str, ledger: &Ledger, wanted: &Wanted) -> Result<Vec<C
     if lookups.is_empty() {
         return Ok(found);
     }
-    let mut batches = ledger
+    let mut batches = tracked
         .table
         .scan(&[&[ID_COLUMN, DELETED_COLUMN], &lookups[..]].concat());
     while let Some(batch) = batches.try_next().await? {
@@ -168,57 +176,4 @@ async fn children(table: &str, ledger: &Ledger, wanted: &Wanted) -> Result<Vec<C
     }
     found.retain(|children| children.rows > 0);
     Ok(found)
-}
-
-impl Forgotten {
-    /// Without the forgotten rows, the entries of their field history, and the rejects of both.
-    pub fn sift(&self, mut rows: Rows) -> Rows {
-        if self.is_empty() {
-            return rows;
-        }
-        let fields = rows.projection.fields.iter().zip(rows.values.columns());
-        let subjects = fields.filter(|(field, _)| field.role == Role::Subject);
-        let subjects: Vec<_> = subjects.collect();
-        let is_hashed = subjects
-            .iter()
-            .any(|(field, _)| field.treatment.hash.is_some());
-        let key = rows.projection.hash_key.as_ref().filter(|_| is_hashed);
-        let hashes = key
-            .into_iter()
-            .flat_map(|key| self.since(0).map(|id| key.hash(id.as_str())));
-        let hashes = foldhash::HashSet::from_iter(hashes);
-        let is_forgotten =
-            |id: &str| hashes.contains(id) || RecordId::parse(id).is_ok_and(|id| self.has(&id));
-        let is_kept = |row: &usize| {
-            let mut subjects = subjects
-                .iter()
-                .filter_map(|(_, ids)| ids.as_string_opt::<i32>());
-            !self.has(&rows.ids[*row]) && !subjects.any(|ids| is_forgotten(ids.value(*row)))
-        };
-        let kept: Vec<usize> = (0..rows.len()).filter(is_kept).collect();
-        let dropped = (0..rows.len()).filter(|row| kept.binary_search(row).is_err());
-        let dropped: Vec<RecordId> = dropped.map(|row| rows.ids[row]).collect();
-        let mut sifted = rows.pick(&kept);
-        sifted.rejects = std::mem::take(&mut rows.rejects);
-        sifted
-            .rejects
-            .retain(|reject| !self.has(&reject.id) && !dropped.contains(&reject.id));
-        sifted
-    }
-}
-
-impl Saved {
-    /// The columns in which a forgotten Id condemns its row.
-    fn subject_columns(&self) -> Vec<String> {
-        let (object, shape, columns) = match self {
-            Self::Rows(saved) => (&saved.object, &saved.shape, saved.shape.columns()),
-            Self::Derived(saved) | Self::SetAside(saved) => {
-                (&saved.object, &saved.shape, saved.columns())
-            }
-            Self::Errors { .. } | Self::Forgotten { .. } => return Vec::new(),
-        };
-        let subjects = shape.subjects(object).map(|field| &field.column);
-        let stored = subjects.filter(|column| columns.contains(column));
-        stored.map(|column| column.name.clone()).collect()
-    }
 }

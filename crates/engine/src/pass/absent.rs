@@ -1,16 +1,16 @@
 //! Rows that the table has and the org no longer lists, and the guard against deleting too many.
 
+use downpour_extract::{IDS_A_QUERY, IdSet};
+use downpour_model::checkpoint::{Comparison, MassDeleteGuard, PendingWork};
+use downpour_model::read::{ReadState, Span};
+use downpour_model::settings::Absent;
+use downpour_model::watermark::{DAY, has_elapsed};
+use downpour_model::{Error, Result};
 use downpour_salesforce::RecordId;
 
-use super::reread::Doubt;
+use super::reread::RereadReason;
 use super::steps::Steps;
-use crate::checkpoint::Guard;
-use crate::compare::{IDS_A_SEARCH, stored_ids};
-use crate::fetch::{IDS_A_QUERY, Read, Span};
-use crate::id_set::IdSet;
-use crate::plan::Sweep;
-use crate::watermark::{DAY, has_elapsed};
-use crate::{Absent, Error, Result};
+use crate::table::{IDS_A_SEARCH, stored_ids};
 
 /// More absences than this share of the table look like a lost permission, if they are also many.
 const MASS_DELETE_PERCENT: u64 = 20;
@@ -23,20 +23,26 @@ const MANY_OF_ALL: u64 = 100;
 const SAMPLE_ROWS: u64 = 20;
 
 impl Steps<'_> {
-    /// What the sweep has staged is of listed rows only, so the committed rows will do. One that was
-    /// written after the sweep began may be newer than its listing.
-    pub(super) async fn delete_absent(&mut self, listed: &mut IdSet, sweep: &Sweep) -> Result<()> {
-        let accepts = |deleted: bool| sweep.drops_flagged || !deleted;
-        let stored = stored_ids(self.writer.table(), accepts, sweep.synced_at).await?;
+    /// Deletes the stored rows that the comparison has not `listed`, each after asking the org for it.
+    ///
+    /// Staged rows were all listed, so only committed ones are looked at. A row that was written after
+    /// the comparison began is left alone, since it may be newer than the listing.
+    pub(super) async fn delete_absent(
+        &mut self,
+        listed: &mut IdSet,
+        comparison: &Comparison,
+    ) -> Result<()> {
+        let accepts = |deleted: bool| comparison.drops_flagged || !deleted;
+        let stored = stored_ids(self.writer.table(), accepts, comparison.synced_at).await?;
         let mut listed = listed.duplicate()?.into_sorted()?;
-        let is_absent = |id| Ok(sweep.read.span.has_id(id) && !listed.skip_to(id)?);
+        let is_absent = |id| Ok(comparison.read.span.has_id(id) && !listed.skip_to(id)?);
         let (mut absent, mut count) = stored.ids.filter(is_absent)?;
-        if sweep.drops_flagged {
+        if comparison.drops_flagged {
             (absent, count) = self.drop_flagged(absent).await?;
         }
-        match self.fetcher.source.absent {
-            Absent::Keep if sweep.audits || !sweep.is_periodic => {
-                (absent, count) = self.outside_filter(absent, &sweep.read.span).await?
+        match self.extractor.source.absent {
+            Absent::Keep if comparison.audits || !comparison.is_periodic => {
+                (absent, count) = self.outside_filter(absent, &comparison.read.span).await?
             }
             // Forgotten rows only grow in number, so the daily comparison does not ask for them.
             Absent::Keep => (absent, count) = (IdSet::default(), 0),
@@ -46,7 +52,7 @@ impl Steps<'_> {
                 let sample = absent
                     .filter(|_| Ok(numbers.next().is_some_and(|it| it % step == 0)))?
                     .0;
-                let guard = Guard {
+                let guard = MassDeleteGuard {
                     at: self.plan.began(),
                     absent: count,
                     rows: stored.count,
@@ -56,32 +62,36 @@ impl Steps<'_> {
                         .unwrap_or_default(),
                 };
                 let error = self.guard_error(&guard);
-                self.writer.checkpoint.guard = Some(guard);
+                self.writer.checkpoint.set_guard(Some(guard));
                 return Err(error);
             }
             _ => {}
         }
-        self.writer.checkpoint.guard = None;
-        self.writer.remove_alien(stored.alien).await?;
+        self.writer.checkpoint.set_guard(None);
+        self.writer.remove_invalid(stored.invalid).await?;
         // Objects with no delete log get all their deletes this way.
         if let Some(mended) = self.writer.mended.as_mut().filter(|_| self.plan.trusts_log) {
             mended.rows += count;
         }
-        self.read_again(&mut absent, Doubt::Gone).await
+        self.read_again(&mut absent, RereadReason::Gone).await
     }
 
     fn is_mass_delete(&self, absent: u64, rows: u64) -> bool {
-        let (owed, guard) = (&self.writer.checkpoint.owed, &self.writer.checkpoint.guard);
+        let (pending, guard) = (
+            &self.writer.checkpoint.pending,
+            &self.writer.checkpoint.guard,
+        );
         // A row can stop matching `where` with no stamp, as it does when time passes.
-        let is_unlogged =
-            self.plan.trusts_log && !owed.log_gap && self.fetcher.source.scope.filter.is_none();
+        let is_unlogged = self.plan.trusts_log
+            && !pending.log_gap
+            && self.extractor.source.scope.filter.is_none();
         // What befalls the log later does not explain rows that were absent before.
         let is_many = match is_unlogged || guard.is_some() {
             true => absent >= MANY_UNLOGGED && absent * 100 >= rows * MASS_DELETE_PERCENT,
             false if absent == rows => rows >= MANY_OF_ALL,
             false => absent >= MANY && absent * 100 > rows * MASS_DELETE_PERCENT,
         };
-        let is_explained = owed.mass_delete && guard.is_none();
+        let is_explained = pending.mass_delete && guard.is_none();
         is_many && !is_explained && !self.pass.request.allow_mass_delete
     }
 
@@ -90,7 +100,7 @@ impl Steps<'_> {
         let Some(guard) = self.writer.checkpoint.guard.clone() else {
             return Ok(());
         };
-        let (source, sample) = (&self.fetcher.source, &guard.sample);
+        let (source, sample) = (&self.extractor.source, &guard.sample);
         let mut has_changed = self.pass.request.allow_mass_delete
             || self.pass.request.repair.is_some()
             || source.absent != Absent::Guard
@@ -99,17 +109,18 @@ impl Steps<'_> {
             || self.writer.live_among(sample).await?.len() < sample.len();
         if !has_changed && source.looks_up_ids() {
             let keys = source.whole.keys();
-            let asking = self.fetcher.read_ids(&keys, sample);
+            let asking = self.extractor.read_ids(&keys, sample);
             let found = self.pass.engine.unless_cancelled(asking).await??;
             has_changed = found.iter().any(|rows| !rows.is_empty());
         }
-        self.writer.checkpoint.owed.reconcile |= has_changed;
-        has_changed
-            .then_some(())
-            .ok_or_else(|| self.guard_error(&guard))
+        if !has_changed {
+            return Err(self.guard_error(&guard));
+        }
+        self.writer.checkpoint.require(PendingWork::reconcile());
+        Ok(())
     }
 
-    fn guard_error(&self, Guard { absent, rows, .. }: &Guard) -> Error {
+    fn guard_error(&self, MassDeleteGuard { absent, rows, .. }: &MassDeleteGuard) -> Error {
         Error::needs_operator(
             format!(
                 "{absent} of the table's {rows} rows are no longer in the org, and its delete log does not list them; they have not been deleted from the table"
@@ -124,7 +135,7 @@ impl Steps<'_> {
     /// Deletes rows that the org has just listed and then did not give. Where absent rows are kept,
     /// they may have aged out in between, so their deletes are left to the log.
     pub(super) async fn delete_unless_kept(&mut self, ids: Vec<RecordId>) -> Result<()> {
-        if self.fetcher.source.absent != Absent::Keep {
+        if self.extractor.source.absent != Absent::Keep {
             return self.writer.delete(&ids).await;
         }
         let mut absent = IdSet::default();
@@ -137,18 +148,18 @@ impl Steps<'_> {
     /// Of rows in `span` that are kept when the org forgets them: those that it still has, outside
     /// `where`.
     async fn outside_filter(&self, absent: IdSet, span: &Span) -> Result<(IdSet, u64)> {
-        let (source, mut outside, mut count) = (&self.fetcher.source, IdSet::default(), 0);
+        let (source, mut outside, mut count) = (&self.extractor.source, IdSet::default(), 0);
         if source.scope.filter.is_none() || absent.is_empty() {
             return Ok((outside, count));
         }
         if !source.looks_up_ids() {
-            let read = Read::new(span.clone().unfiltered(), None);
+            let read = ReadState::new(span.clone().unfiltered(), None);
             let mut existing = self.list_ids(read).await?.into_sorted()?;
             return absent.filter(|id| existing.skip_to(id));
         }
         let mut absent = absent.into_sorted()?;
         while let Some(ids) = absent.next_chunk(IDS_A_QUERY)? {
-            let asking = self.fetcher.existing_among(&ids);
+            let asking = self.extractor.existing_among(&ids);
             let existing = self.pass.engine.unless_cancelled(asking).await??;
             count += existing.len() as u64;
             outside.extend(existing)?;

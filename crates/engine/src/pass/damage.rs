@@ -1,12 +1,13 @@
 //! Stops at an object whose files are missing, unless the user has asked to mend it.
 
 use chrono::{DateTime, Utc};
+use downpour_model::Result;
+use downpour_model::error::Outcome;
 
-use super::{Pass, Tables};
-use crate::parts::{Part, check_files, parts_of};
-use crate::salvage::salvage;
+use super::Pass;
+use super::tables::Tables;
 use crate::selection::Target;
-use crate::{Outcome, Result};
+use crate::table::{Part, check_files, parts_of};
 
 /// A service's passes may be seconds apart, and a listing grows with the table's past.
 const SECONDS_BETWEEN_CHECKS: i64 = 60 * 60;
@@ -24,19 +25,7 @@ impl Pass {
         check_files(&tables.main, &self.parts(target, tables).await?).await
     }
 
-    pub(super) async fn salvage(&self, target: &Target, tables: &mut Tables) -> Result<()> {
-        let parts = self.parts(target, tables).await?;
-        let salvaging = salvage(
-            &self.engine,
-            target,
-            &mut tables.main,
-            parts,
-            &mut tables.losses,
-        );
-        self.engine.unless_cancelled(salvaging).await?
-    }
-
-    async fn parts(&self, target: &Target, tables: &Tables) -> Result<Vec<Part>> {
+    pub(super) async fn parts(&self, target: &Target, tables: &Tables) -> Result<Vec<Part>> {
         let (destination, options) = (self.engine.destination.as_ref(), &target.settings.storage);
         let likely = self.likely_tables().await?;
         let may_exist = |name: &String| likely.contains(name);

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use downpour_model::Result;
+use downpour_model::names::parent_name;
+use downpour_model::schema::is_field_history;
+use downpour_model::settings::Parent;
 use downpour_salesforce::{Client, Describe, ErrorKind, ObjectName};
 use itertools::Itertools;
 
 use super::Pass;
-use crate::Result;
-use crate::schema::{Parent, is_field_history, parent_name};
 use crate::selection::Target;
 
 type Answer = downpour_salesforce::Result<Describe>;
@@ -19,7 +21,7 @@ impl Pass {
         client: &Client,
         targets: Vec<&mut Target>,
     ) -> Vec<Result<Describe>> {
-        let parents = targets.iter().filter_map(|it| self.concealing_parent(it));
+        let parents = targets.iter().filter_map(|it| self.redacting_parent(it));
         let listed = parents.filter(|parent| {
             let mut objects = self.catalog.objects.iter();
             objects.any(|object| object.name == *parent)
@@ -28,7 +30,7 @@ impl Pass {
         let names: Vec<ObjectName> = own.chain(listed).unique_by(ToString::to_string).collect();
         let mut describes = client.describe_each(&names).await;
         let parent_of = |target: &&mut Target| {
-            let name = self.concealing_parent(target)?;
+            let name = self.redacting_parent(target)?;
             let describe = names
                 .iter()
                 .position(|it| *it == name)
@@ -41,7 +43,7 @@ impl Pass {
             |((target, describe), parent): ((&mut Target, Answer), Option<(ObjectName, _)>)| {
                 let describe = describe?;
                 if let Some((name, answer)) = parent.filter(|_| is_field_history(&describe)) {
-                    target.settings.shaping.parent = Some(Arc::new(Parent {
+                    target.settings.transforms.parent = Some(Arc::new(Parent {
                         settings: self.engine.settings.of(name.as_str()).clone(),
                         describe: unless_hidden(answer)?,
                     }));
@@ -56,10 +58,10 @@ impl Pass {
             .collect()
     }
 
-    fn concealing_parent(&self, target: &Target) -> Option<ObjectName> {
+    fn redacting_parent(&self, target: &Target) -> Option<ObjectName> {
         let name = ObjectName::new(&parent_name(target.object.as_str())?).ok()?;
-        let shaping = &self.engine.settings.of(name.as_str()).shaping;
-        shaping.may_conceal().then_some(name)
+        let transforms = &self.engine.settings.of(name.as_str()).transforms;
+        transforms.may_redact().then_some(name)
     }
 }
 

@@ -1,19 +1,24 @@
 //! What a pass would do, and what that would cost. It writes nothing.
 
+use downpour_extract::{Prefetch, try_each};
+use downpour_model::error::Outcome;
+use downpour_model::read::RowCount;
+use downpour_model::schema::{DerivedLayout, give_aways};
+use downpour_model::settings::Settings;
+use downpour_model::{Error, Result};
 use futures::future::join_all;
 
-use super::{Pass, Prepared, Tables};
-use crate::derived::Form;
-use crate::fetch::{Prefetch, Volume, try_each};
+use super::Pass;
+use super::prepare::Prepared;
+use super::tables::Tables;
 use crate::plan::Plan;
-use crate::schema::give_aways;
+use crate::report::{Forecast, ObjectForecast};
 use crate::selection::Target;
-use crate::{Activity, Error, Forecast, ObjectForecast, Outcome, Result, Settings, StepForecast};
 
 impl Pass {
     pub async fn forecast(&self, targets: Vec<Target>) -> Result<Forecast> {
         let (engine, client) = (&self.engine, &self.engine.client);
-        let mut prepared = self.prepare(client, targets, None, false).await?;
+        let mut prepared = self.prepare(client, targets, None).await?;
         engine
             .unless_cancelled(self.count_all(&mut prepared))
             .await?;
@@ -54,20 +59,18 @@ impl Pass {
         };
         let (table, settings) = (&object.target.table, &object.target.settings);
         let checked = async {
-            let shape = tables
-                .evolution(&plan.describe, settings, saved.reload)?
-                .shape;
+            let schema = &plan.setup.evolution.schema;
             let destination = &self.engine.destination;
             if !settings.is_derived() {
-                destination.check_change(table, &shape.columns()).await?;
+                destination.check_change(table, &schema.columns()).await?;
             }
-            let mut forms = Form::wanted(&shape, settings)?;
+            let mut layouts = DerivedLayout::wanted(schema, settings)?;
             if saved.has_history && !settings.history {
-                forms.push(Form::history(&shape, settings)?);
+                layouts.push(DerivedLayout::history(schema, settings)?);
             }
-            for form in forms {
+            for layout in layouts {
                 destination
-                    .check_change(&form.table_name(table), &form.columns(&shape))
+                    .check_change(&layout.table_name(table), &layout.columns(schema))
                     .await?;
             }
             Ok(())
@@ -82,9 +85,9 @@ impl Pass {
         for object in prepared {
             counting.push(async move {
                 let Ok(plan) = &mut object.plan else { return };
-                let fetcher =
-                    self.fetcher(&self.engine.client, plan.source.clone(), plan.settings.api);
-                if let Err(error) = plan.count(&fetcher).await {
+                let extractor =
+                    self.extractor(&self.engine.client, plan.source.clone(), plan.settings.api);
+                if let Err(error) = plan.count(&extractor).await {
                     object.plan = Err(error);
                 }
             });
@@ -95,8 +98,15 @@ impl Pass {
     /// An object may let its rows be counted and not be read, which `sync` finds out by reading.
     async fn try_loads(&self, prepared: &mut [Prepared]) {
         let has_rows = |plan: &Plan| {
-            let volume = plan.checkpoint.read.as_ref().and_then(|read| read.volume);
-            !matches!(volume, None | Some(Volume::Rows(0) | Volume::NeedsFilter))
+            let row_count = plan
+                .checkpoint
+                .read
+                .as_ref()
+                .and_then(|read| read.row_count);
+            !matches!(
+                row_count,
+                None | Some(RowCount::Rows(0) | RowCount::NeedsFilter)
+            )
         };
         let is_new = |object: &&mut Prepared| {
             object.plan.as_ref().is_ok_and(has_rows) && !object.is_stored()
@@ -123,21 +133,7 @@ impl Prepared {
 
     fn forecast(self, settings: &Settings) -> ObjectForecast {
         let plan = self.plan.as_ref().ok();
-        let mut steps = plan.map(Plan::forecast).unwrap_or_default();
-        if plan.is_some()
-            && self
-                .tables
-                .as_ref()
-                .is_some_and(|tables| tables.twin.is_some())
-        {
-            steps.push(StepForecast {
-                activity: Activity::Swap,
-                description: "swap the reloaded rows in".into(),
-                rows: Some(0),
-                api_calls: 0,
-                bulk_jobs: 0,
-            });
-        }
+        let steps = plan.map(Plan::forecast).unwrap_or_default();
         let error = self.plan.as_ref().err();
         ObjectForecast {
             object: self.target.object.to_string(),
@@ -152,10 +148,10 @@ impl Prepared {
                 .unwrap_or_default(),
             becomes_plain: plan
                 .zip(self.tables.as_ref())
-                .map(|(plan, tables)| tables.revealed_by(&plan.checkpoint.shape))
+                .map(|(plan, tables)| tables.revealed_by(&plan.checkpoint.schema))
                 .unwrap_or_default(),
             give_aways: plan
-                .map(|plan| give_aways(&plan.describe, &plan.checkpoint.shape, settings))
+                .map(|plan| give_aways(&plan.describe, &plan.checkpoint.schema, settings))
                 .unwrap_or_default(),
             steps,
         }

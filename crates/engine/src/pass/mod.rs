@@ -1,51 +1,54 @@
 //! One pass over the selected objects: open their tables, ask the org, plan, and run the plans.
 
 mod absent;
+mod comparison;
 mod damage;
 mod derive;
 mod describe;
 mod forecast;
-mod met;
 mod object;
 mod prepare;
 mod reread;
 mod saves;
+mod scanned_ids;
+mod setup;
 mod steps;
 mod survey;
 mod swap;
-mod sweep;
 mod tables;
 mod turns;
 mod upkeep;
-mod vet;
+mod validate;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use downpour_extract::{Extractor, PassLimits, Prefetch, Source};
+use downpour_model::Result;
+use downpour_model::checkpoint::{CommitMetadata, Reload};
+use downpour_model::names::{error_table_name, history_table_name, parent_name};
+use downpour_model::settings::Api;
+use downpour_model::watermark::OrgTime;
 use downpour_salesforce::{Catalog, Client, ObjectSummary};
 use futures::FutureExt;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
+use crate::engine::Engine;
+use crate::findings::Depth;
+use crate::lanes::Lane;
+use crate::panics::catch_panic;
+use crate::plan::Plan;
+use crate::report::{Event, ObjectReport, SyncReport};
+use crate::selection::{Target, select};
+use crate::status::record_failure;
 use object::ObjectPass;
 use prepare::Prepared;
+use tables::error_table;
 pub(crate) use tables::{Tables, ensure_same};
-
 pub(crate) use turns::Task;
-
-use crate::checkpoint::{Reload, Saved};
-use crate::fetch::{Fetcher, Prefetch, Shared};
-use crate::lanes::Lane;
-use crate::plan::Plan;
-use crate::schema::{Source, parent_name};
-use crate::selection::{Target, select};
-use crate::watermark::OrgTime;
-use crate::{
-    Api, Depth, Engine, Event, ObjectReport, Result, SyncReport, catch_panic, error_table_name,
-    history_table_name, record_failure,
-};
 
 /// What the user asks of a pass beyond what is due.
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,13 +60,13 @@ pub(crate) struct Request {
     pub is_final: bool,
     /// The settings have suited the org before, so a name or a setting that no longer does fails
     /// only its own object.
-    pub is_vetted: bool,
+    pub is_validated: bool,
 }
 
 pub(crate) struct Pass {
     pub engine: Engine,
     pub catalog: Catalog,
-    pub shared: Arc<Shared>,
+    pub shared: Arc<PassLimits>,
     request: Request,
     started: Instant,
     /// When the answer came that dates the pass.
@@ -95,11 +98,11 @@ impl Pass {
             &engine.settings,
             only,
             &engine.destination,
-            request.is_vetted,
+            request.is_validated,
         )
         .await?;
         let pass = Self {
-            shared: Arc::new(Shared::new(&engine.client)),
+            shared: Arc::new(PassLimits::new(&engine.client)),
             engine,
             catalog,
             request,
@@ -123,7 +126,7 @@ impl Pass {
         let (destination, likely) = (&self.engine.destination, self.likely_tables().await?);
         let mut errors = 0;
         if has_new_errors || likely.contains(&error_table_name(&target.table)) {
-            errors = tables::error_table(&self.engine, target).maintain().await?;
+            errors = error_table(&self.engine, target).maintain().await?;
         }
         let history = history_table_name(&target.table);
         if !target.settings.history && likely.contains(&history) {
@@ -133,8 +136,9 @@ impl Pass {
             };
             let saved = table
                 .stored()
-                .map(|it| Saved::parse(&it.checkpoint, &history));
-            if matches!(saved, Some(Ok(Saved::Derived(it))) if it.object == target.object) {
+                .map(|it| CommitMetadata::parse(&it.checkpoint, &history));
+            if matches!(saved, Some(Ok(CommitMetadata::Derived(it))) if it.object == target.object)
+            {
                 table.maintain().await?;
             }
         }
@@ -177,9 +181,9 @@ impl Pass {
         self.catalog.server_time + TimeDelta::seconds(1)
     }
 
-    pub fn fetcher(&self, client: &Client, source: Source, api: Api) -> Fetcher {
+    pub fn extractor(&self, client: &Client, source: Source, api: Api) -> Extractor {
         let (shared, began) = (self.shared.clone(), self.catalog.server_time);
-        Fetcher::new(client.clone(), shared, source, api, began)
+        Extractor::new(client.clone(), shared, source, api, began)
     }
 
     pub fn observe(&self, target: &Target, event: Event) {
@@ -225,9 +229,7 @@ impl Pass {
         let highest = targets.iter().map(|target| target.settings.priority).max();
         let client = &self.client_for(Lane::Short, highest.unwrap_or_default());
         targets.sort_by_key(|target| Reverse(target.settings.priority));
-        let prepared = self
-            .prepare(client, targets, self.request.reload, true)
-            .await?;
+        let prepared = self.prepare(client, targets, self.request.reload).await?;
         let small = prepared.iter().map(Prepared::small_queries);
         let claims = Prefetch::share(client, small.collect());
         let runs = prepared.into_iter().zip(claims).map(|(object, claim)| {
@@ -236,9 +238,9 @@ impl Pass {
             let (urgent, steps): (Vec<_>, Vec<_>) =
                 (forecast(Plan::forecast_urgent), forecast(Plan::forecast));
             let is_reloading = object
-                .tables
+                .plan
                 .as_ref()
-                .is_some_and(|tables| tables.twin.is_some());
+                .is_ok_and(|plan| plan.setup.is_reload());
             let (lane, priority) = (
                 Lane::of(&urgent, is_reloading),
                 object.target.settings.priority,

@@ -1,34 +1,40 @@
-//! One object's pass from plan to report, planned anew when the ground moves under it.
+//! One object's pass from plan to report. It plans again when the tables or the fields turn out not
+//! to be as the plan had them.
 
 use std::sync::Arc;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use downpour_destination::{self as destination, DeletionVectors, Format};
+use downpour_extract::{Extractor, Prefetch};
+use downpour_model::checkpoint::{Counts, Reload};
+use downpour_model::error::Outcome;
+use downpour_model::read::RowCount;
+use downpour_model::{Error, Result};
 use downpour_salesforce::{Client, ErrorKind};
 use tokio::time::Instant;
 
+use super::Pass;
 use super::derive::Moment;
+use super::prepare::Prepared;
 use super::steps::Steps;
+use super::tables::{Tables, error_table};
 use super::upkeep::Upkeep;
-use super::{Pass, Prepared, Tables, tables};
-use crate::checkpoint::Reload;
-use crate::fetch::{Fetcher, Prefetch, Volume};
 use crate::lanes::Lane;
-use crate::ledger::{LastRun, Place, Refusal};
 use crate::plan::Plan;
+use crate::report::{Contents, Cost, Event, ObjectReport, plain_text_notice};
 use crate::selection::{Presence, Target};
-use crate::write::{Desk, Writer};
-use crate::{Contents, Cost, Counts, Error, Event, ObjectReport, Outcome, Result};
+use crate::table::{LastRun, Placement, Refusal};
+use crate::write::{WriteContext, Writer};
 
 pub(super) struct ObjectPass {
     pub(super) pass: Arc<Pass>,
     pub(super) target: Target,
     /// Counts this object's calls.
     client: Client,
-    pub(super) desk: Desk,
+    pub(super) context: WriteContext,
     pub(super) notices: Vec<String>,
     /// Fields whose plain values this pass has removed from the table.
-    pub(super) concealed: Vec<String>,
+    pub(super) redacted: Vec<String>,
     /// The user's reload, until the table's checkpoint has it.
     asked: Option<Reload>,
     bulk_jobs: u64,
@@ -39,16 +45,21 @@ pub(super) struct ObjectPass {
 
 impl Plan {
     /// Takes the counts that the survey left to each object, so that no other waits for them.
-    pub(super) async fn count(&mut self, fetcher: &Fetcher) -> Result<()> {
+    pub(super) async fn count(&mut self, extractor: &Extractor) -> Result<()> {
         for read in self.uncounted() {
-            let volume = match (fetcher.size_up(&read.span).await?, read.volume) {
-                (Volume::Uncounted, Some(at_least)) => at_least,
-                (volume, _) => volume,
+            let row_count = match (extractor.size_up(&read.span).await?, read.row_count) {
+                (RowCount::Uncounted, Some(at_least)) => at_least,
+                (row_count, _) => row_count,
             };
-            read.set_volume(volume);
+            read.set_row_count(row_count);
         }
         Ok(())
     }
+}
+
+enum Next {
+    Done,
+    PlanAgain,
 }
 
 impl ObjectPass {
@@ -73,14 +84,14 @@ impl ObjectPass {
                 true => client.for_one_of_several(),
                 false => client.metered(),
             },
-            desk: Desk {
-                errors: tables::error_table(&pass.engine, &target),
+            context: WriteContext {
+                errors: error_table(&pass.engine, &target),
                 clock: pass.engine.clock.clone(),
                 began: pass.catalog.server_time,
                 committed: Counts::default(),
             },
             notices: Vec::new(),
-            concealed: Vec::new(),
+            redacted: Vec::new(),
             asked: pass.request.reload,
             bulk_jobs: 0,
             upkeep: Upkeep::new(lane),
@@ -91,19 +102,13 @@ impl ObjectPass {
         };
         let mut attempt = 1;
         let result = loop {
-            let losses = tables.iter_mut().flat_map(|tables| tables.losses.drain(..));
-            this.notices.extend(losses);
             let result = match (plan, &mut tables) {
                 (Ok(plan), Some(tables)) => this.execute(plan, tables, prefetch.take()).await,
-                (plan, _) => plan.map(drop),
+                (plan, _) => plan.map(|_| Next::Done),
             };
-            // A swap can leave rows that only a comparison with the org can judge.
-            let is_owing = tables
-                .as_ref()
-                .and_then(|tables| tables.main.committed())
-                .is_some_and(|saved| saved.owed.reconcile);
             match result {
-                Ok(()) if is_owing => {}
+                Ok(Next::Done) => break Ok(()),
+                Ok(Next::PlanAgain) => {}
                 Err(error) if attempt < attempts_for(&error) => {
                     tracing::info!(
                         "{}: planning again, because {}",
@@ -113,11 +118,11 @@ impl ObjectPass {
                     this.client.back_off(attempt - 1).await;
                     attempt += 1;
                 }
-                result => break result,
+                Err(error) => break Err(error),
             }
             match this
                 .pass
-                .prepare(&this.client, vec![this.target.clone()], this.asked, true)
+                .prepare(&this.client, vec![this.target.clone()], this.asked)
                 .await
             {
                 Ok(mut again) => {
@@ -140,14 +145,18 @@ impl ObjectPass {
         mut plan: Plan,
         tables: &mut Tables,
         prefetch: Option<Prefetch>,
-    ) -> Result<()> {
+    ) -> Result<Next> {
         let pass = self.pass.clone();
-        self.asked = None;
         pass.engine.unless_cancelled(async {}).await?;
+        let is_as_planned = self.set_up(&plan, tables).await?;
+        self.asked = None;
+        if !is_as_planned {
+            return Ok(Next::PlanAgain);
+        }
         self.notices
             .extend(plan.notices.iter().chain(&plan.blind_spots).cloned());
-        let revealed = tables.revealed_by(&plan.checkpoint.shape);
-        self.notices.extend(crate::plain_text_notice(&revealed));
+        let revealed = tables.revealed_by(&plan.checkpoint.schema);
+        self.notices.extend(plain_text_notice(&revealed));
         pass.derive(
             &self.target,
             &mut tables.main,
@@ -157,25 +166,29 @@ impl ObjectPass {
         .await?;
         let mut result = self.read(&mut plan, tables, prefetch).await;
         self.cost = Some(plan.cost(result.is_ok().then(|| tables.working().rows())));
-        if let (Ok(()), Some(twin)) = (&result, &mut tables.twin) {
-            result = self.swap(&plan, twin, &mut tables.main).await;
+        if let (Ok(()), Some(staging)) = (&result, &mut tables.staging) {
+            result = self.swap(&plan, staging, &mut tables.main).await;
             if result.is_ok() {
-                tables.twin = None;
-                result = tables.main.discard(Place::Twin).await;
+                tables.staging = None;
+                result = tables.main.discard(Placement::Staging).await;
             }
         }
         // Whatever was saved before a stop is for readers too.
         if matches!(result, Err(Error::Destination(_) | Error::Interrupted)) {
-            return result;
+            return result.map(|()| Next::Done);
         }
 
         let moment = Moment::End {
             rechecks_all: pass.request.repair.is_some() || self.upkeep.has_ended_audit,
         };
-        result.and(
-            pass.derive(&self.target, &mut tables.main, moment, &mut self.notices)
-                .await,
-        )
+        let derived = pass.derive(&self.target, &mut tables.main, moment, &mut self.notices);
+        result.and(derived.await)?;
+        // A swap can leave rows that only a comparison with the org can decide on.
+        let saved = tables.main.committed();
+        Ok(match saved.is_some_and(|saved| saved.pending.reconcile) {
+            true => Next::PlanAgain,
+            false => Next::Done,
+        })
     }
 
     async fn read(
@@ -185,30 +198,32 @@ impl ObjectPass {
         prefetch: Option<Prefetch>,
     ) -> Result<()> {
         let pass = self.pass.clone();
-        let fetcher = pass.fetcher(&self.client, plan.source.clone(), plan.settings.api);
-        let fetcher = Arc::new(fetcher.with_prefetch(prefetch));
-        pass.engine.unless_cancelled(plan.count(&fetcher)).await??;
-        if !plan.concealed.is_empty() {
-            self.desk
+        let extractor = pass.extractor(&self.client, plan.source.clone(), plan.settings.api);
+        let extractor = Arc::new(extractor.with_prefetch(prefetch));
+        pass.engine
+            .unless_cancelled(plan.count(&extractor))
+            .await??;
+        if !plan.redacted.is_empty() {
+            self.context
                 .errors
-                .forget(&plan.concealed, &plan.checkpoint.shape)
+                .purge(&plan.redacted, &plan.checkpoint.schema)
                 .await?;
-            self.concealed.extend(plan.concealed.iter().cloned());
+            self.redacted.extend(plan.redacted.iter().cloned());
         }
         if tables.main.committed().is_none() {
-            self.desk
+            self.context
                 .errors
-                .forget_concealed_by(&plan.checkpoint.shape)
+                .purge_redacted_by(&plan.checkpoint.schema)
                 .await?;
         }
-        if tables.twin.is_none() {
-            tables.main.await_fields(&plan.checkpoint.shape).await?;
+        if tables.staging.is_none() {
+            tables.main.await_fields(&plan.checkpoint.schema).await?;
         }
-        let before = self.desk.committed;
-        let ledger = tables.twin.as_mut().unwrap_or(&mut tables.main);
+        let before = self.context.committed;
+        let tracked = tables.staging.as_mut().unwrap_or(&mut tables.main);
         let writer = Writer::new(
-            ledger,
-            &mut self.desk,
+            tracked,
+            &mut self.context,
             plan.checkpoint.clone(),
             &plan.source,
             &plan.settings,
@@ -217,18 +232,18 @@ impl ObjectPass {
         let steps = Steps {
             pass: &pass,
             target: &self.target,
-            fetcher: &fetcher,
+            extractor: &extractor,
             notices: &mut self.notices,
             upkeep: &mut self.upkeep,
             plan,
             writer,
         };
         let result = steps.run().await;
-        self.bulk_jobs += fetcher.jobs_created();
-        if tables.twin.is_some() {
-            // What a twin gets is no change to the table.
-            self.desk.committed = Counts {
-                value_errors: self.desk.committed.value_errors,
+        self.bulk_jobs += extractor.jobs_created();
+        if tables.staging.is_some() {
+            // What a staging table gets is no change to the table.
+            self.context.committed = Counts {
+                value_errors: self.context.committed.value_errors,
                 ..before
             };
         }
@@ -247,17 +262,17 @@ impl ObjectPass {
                 "created with deletion vectors, as it is large; readers that lack them need `deletion_vectors = \"off\"`".into(),
             );
         }
-        if !self.concealed.is_empty() {
+        if !self.redacted.is_empty() {
             // Old files are looked for at least eight times in each `retention`.
             let wait = storage.retention.saturating_add(storage.retention / 8);
             let removal = chrono::TimeDelta::from_std(wait).ok().and_then(|wait| {
-                DateTime::<Utc>::from((self.desk.clock)()).checked_add_signed(wait)
+                DateTime::<Utc>::from((self.context.clock)()).checked_add_signed(wait)
             });
             let removal = removal
                 .unwrap_or(DateTime::<Utc>::MAX_UTC)
                 .to_rfc3339_opts(SecondsFormat::Secs, true);
             let fields = itertools::Itertools::join(
-                &mut itertools::Itertools::unique(self.concealed.iter()),
+                &mut itertools::Itertools::unique(self.redacted.iter()),
                 "`, `",
             );
             let remains = match tables.main.visible_layout().map(|layout| layout.format) {
@@ -281,7 +296,7 @@ impl ObjectPass {
         }
         let housekeeping = async {
             tables.main.table.maintain().await?;
-            let has_new_errors = self.desk.committed.value_errors > 0;
+            let has_new_errors = self.context.committed.value_errors > 0;
             self.pass
                 .maintain_companions(&self.target, has_new_errors)
                 .await
@@ -290,7 +305,7 @@ impl ObjectPass {
             Ok(Ok(value_errors)) => {
                 self.contents = tables.main.committed().map(|saved| Contents {
                     value_errors,
-                    frozen_columns: saved.shape.frozen_columns(),
+                    frozen_columns: saved.schema.frozen_columns(),
                     batches: saved.batches.clone(),
                 });
             }
@@ -333,10 +348,10 @@ impl ObjectPass {
             });
             let last_run = LastRun {
                 object: self.target.object.to_string(),
-                at: (self.desk.clock)().into(),
+                at: (self.context.clock)().into(),
                 outcome: outcome(&result),
                 problem: problem(&result),
-                counts: self.desk.committed,
+                counts: self.context.committed,
                 api_calls: self.client.calls(),
             };
             result = result.and(tables.main.write_note(Some(last_run)).await);
@@ -356,12 +371,12 @@ impl ObjectPass {
             outcome: outcome(&result),
             problem: problem(&result),
             is_ask_saved: self.asked.is_none(),
-            is_upkeep_pending: self.upkeep.is_pending,
+            is_upkeep_pending: self.upkeep.is_deferred,
             cost: self.cost,
             contents: self.contents,
             may_pass: result.as_ref().is_err_and(Error::may_pass),
             complete_to: main.and_then(|main| main.complete_to()),
-            counts: self.desk.committed,
+            counts: self.context.committed,
             rows: main
                 .and_then(|main| main.visible())
                 .map_or(0, |stored| stored.rows),

@@ -1,17 +1,15 @@
 //! From the selected objects to their plans.
 
-use std::sync::Arc;
+use downpour_model::Result;
+use downpour_model::checkpoint::Reload;
+use downpour_salesforce::{Client, Query};
+use futures::StreamExt;
 
-use downpour_salesforce::{Client, Describe, Query};
-use futures::{StreamExt, stream};
-
-use super::vet::Vetted;
-use super::{Pass, Tables};
-use crate::Result;
-use crate::checkpoint::Reload;
-use crate::forget::{Forgotten, catch_up};
-use crate::panics::{catch_panic, catch_panic_in};
-use crate::plan::Plan;
+use super::Pass;
+use super::tables::Tables;
+use super::validate::Validated;
+use crate::panics::catch_panic_in;
+use crate::plan::{Draft, Plan};
 use crate::selection::Target;
 
 pub(super) const TABLES_OPENED_AT_ONCE: usize = 16;
@@ -46,102 +44,38 @@ impl Prepared {
 }
 
 impl Pass {
-    /// With `writes`, it also moves tables and begins reloads. `asked` is the user's reload.
+    /// Writes nothing. `asked` is the user's reload.
     pub(super) async fn prepare(
         &self,
         client: &Client,
         targets: Vec<Target>,
         asked: Option<Reload>,
-        writes: bool,
     ) -> Result<Vec<Prepared>> {
-        let vetted = self.vet_all(client, targets, asked).await?;
-        // After the tables are open: a `forget` that this misses makes their next commit fail.
-        let forgotten = &Arc::new(Forgotten::load(self.engine.destination.as_ref()).await?);
-        let claiming: Vec<_> = vetted
-            .into_iter()
-            .map(|object| self.claim(object, forgotten, asked, writes))
-            .collect();
-        let claimed: Vec<_> = stream::iter(claiming)
-            .buffered(TABLES_OPENED_AT_ONCE)
-            .collect()
-            .await;
-        let ready = claimed.iter().filter_map(|object| {
-            Some((
-                &object.target,
-                object.tables.as_ref()?,
-                object.plan.as_ref().ok()?,
-            ))
-        });
-        let ready: Vec<_> = ready.collect();
-        let mut plans = self
-            .engine
-            .unless_cancelled(self.survey(client, &ready, forgotten, asked.is_some()))
-            .await?
-            .into_iter();
-        let planned = claimed
-            .into_iter()
-            .map(|object| object.and_then(|_, _, _| plans.next().expect("one each")));
-        Ok(planned.collect())
-    }
-
-    async fn claim(
-        &self,
-        object: Prepared<Vetted>,
-        forgotten: &Forgotten,
-        asked: Option<Reload>,
-        writes: bool,
-    ) -> Prepared<Describe> {
-        let Prepared {
-            target,
-            mut tables,
-            plan,
-        } = object;
-        let claimed = async {
-            let (mut vetted, tables) = (plan?, tables.as_mut().expect("opened without error"));
-            if writes && asked.is_some() {
-                self.salvage(&target, tables).await?;
-            }
-            if writes {
-                let engine = &self.engine;
-                let main = &mut tables.main;
-                catch_up(
-                    &engine.destination,
-                    &target.table,
-                    &target.settings,
-                    main,
-                    forgotten,
-                    &engine.clock,
-                )
-                .await?;
-                let place = tables.main.place;
-                tables.relocate(&self.engine, &target).await?;
-                // The copy that an earlier pass moved there may have gone further than the table.
-                if tables.main.place != place {
-                    (vetted.evolution, vetted.reload) =
-                        tables.way_ahead(&vetted.describe, &target.settings, asked)?;
-                }
-            }
-            match vetted.reload {
-                Some(reload) if writes => {
-                    tables
-                        .open_twin(
-                            &self.engine,
-                            &target,
-                            &vetted.describe,
-                            reload,
-                            &vetted.evolution,
-                        )
-                        .await?
-                }
-                Some(_) => tables.peek_twin(&target).await?,
-                None => {}
-            }
-            Ok(vetted.describe)
+        let (validated, forgotten) = self.validate_all(client, targets, asked).await?;
+        let mut drafts = Vec::new();
+        let mut draft = |validated: Validated, target: &Target, _: &Tables| {
+            let Validated {
+                setup, describe, ..
+            } = validated;
+            let (settings, now) = (&target.settings, self.org_time());
+            let draft = Draft::new(
+                client.org_id(),
+                setup,
+                forgotten.clone(),
+                describe,
+                settings,
+                now,
+                asked.is_some(),
+            )?;
+            drafts.push((draft, target.presence));
+            Ok(())
         };
-        Prepared {
-            plan: catch_panic(claimed).await,
-            target,
-            tables,
-        }
+        let drafted = Vec::from_iter(validated.into_iter().map(|it| it.and_then(&mut draft)));
+        let surveying = self.survey(client, drafts);
+        let mut plans = self.engine.unless_cancelled(surveying).await?.into_iter();
+        let planned = drafted
+            .into_iter()
+            .map(|object| object.and_then(|(), _, _| plans.next().expect("one each")));
+        Ok(planned.collect())
     }
 }

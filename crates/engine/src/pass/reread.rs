@@ -1,19 +1,20 @@
 //! Reads again the rows that a listing or a log has put in doubt, by whichever way costs least.
 
+use downpour_extract::{
+    CALLS_A_JOB, Download, IDS_A_QUERY, IdSet, ReadEvent, Route, rest_page_rows,
+};
+use downpour_model::Result;
+use downpour_model::checkpoint::Activity;
+use downpour_model::read::{BULK_PAGE_ROWS, ReadState, Span};
 use downpour_salesforce::RecordId;
 use foldhash::HashSet;
 
 use super::steps::Steps;
-use crate::compare::IDS_A_SEARCH;
-use crate::fetch::{
-    BULK_PAGE_ROWS, CALLS_A_JOB, IDS_A_QUERY, Piece, Read, Reading, Route, Span, rest_page_rows,
-};
-use crate::id_set::IdSet;
-use crate::write::Trust;
-use crate::{Activity, Result};
+use crate::table::IDS_A_SEARCH;
+use crate::write::MergePolicy;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Doubt {
+pub(super) enum RereadReason {
     /// The org lists them, and not as they are stored.
     Changed,
     /// The same, and a difference in formulas alone is written too.
@@ -25,28 +26,28 @@ pub(super) enum Doubt {
 impl Steps<'_> {
     /// Stores what the org says of these rows now, and deletes those that it lacks. After an error,
     /// `ids` has those that were not reached.
-    pub(super) async fn read_again(&mut self, ids: &mut IdSet, doubt: Doubt) -> Result<()> {
+    pub(super) async fn read_again(&mut self, ids: &mut IdSet, reason: RereadReason) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
-        let source = &self.fetcher.source;
-        let trust = Trust {
+        let source = &self.extractor.source;
+        let policy = MergePolicy {
             is_latest: true,
             settled_before: None,
-            refreshes: doubt == Doubt::Stale,
+            refreshes: reason == RereadReason::Stale,
         };
         if !source.looks_up_ids() {
-            return self.read_all_again(ids, trust, doubt).await;
+            return self.read_all_again(ids, policy, reason).await;
         }
-        if doubt != Doubt::Gone
+        if reason != RereadReason::Gone
             && let Some(range) = self.cheaper_range(ids).await?
         {
-            self.read_range(range, ids, trust).await?;
+            self.read_range(range, ids, policy).await?;
         }
         let (mut left, mut outcome) = (std::mem::take(ids).into_sorted()?, Ok(()));
         while let Some(some) = left.next_chunk(IDS_A_QUERY)? {
             if outcome.is_ok() {
-                outcome = self.look_up(some.clone(), trust, doubt).await;
+                outcome = self.look_up(some.clone(), policy, reason).await;
             }
             if outcome.is_err() {
                 ids.extend(some)?;
@@ -54,7 +55,7 @@ impl Steps<'_> {
         }
         match outcome {
             Err(error) if error.is_about_query() => {
-                self.read_all_again(ids, trust, doubt).await?;
+                self.read_all_again(ids, policy, reason).await?;
                 source.learned.learn(|it| it.no_lookup = true);
                 Ok(())
             }
@@ -65,34 +66,34 @@ impl Steps<'_> {
     async fn look_up(
         &mut self,
         mut asked: Vec<RecordId>,
-        trust: Trust,
-        doubt: Doubt,
+        policy: MergePolicy,
+        reason: RereadReason,
     ) -> Result<()> {
         let count = asked.len();
-        let (fetcher, engine) = (self.fetcher, &self.pass.engine);
-        let mut lookup = fetcher.look_up(&fetcher.source.whole, &asked);
+        let (extractor, engine) = (self.extractor, &self.pass.engine);
+        let mut lookup = extractor.look_up(&extractor.source.whole, &asked);
         while let Some(rows) = engine.unless_cancelled(lookup.next()).await?? {
             let found: HashSet<RecordId> = rows.ids.iter().copied().collect();
             asked.retain(|id| !found.contains(id));
-            self.store(rows, trust).await?;
+            self.store(rows, policy).await?;
         }
-        self.delete_unfound(asked, doubt).await?;
+        self.delete_unfound(asked, reason).await?;
         if self.writer.activity != Activity::Compare {
             self.progress(count);
         }
         Ok(())
     }
 
-    async fn delete_unfound(&mut self, ids: Vec<RecordId>, doubt: Doubt) -> Result<()> {
-        match doubt {
-            Doubt::Gone => self.writer.delete(&ids).await,
-            Doubt::Changed | Doubt::Stale => self.delete_unless_kept(ids).await,
+    async fn delete_unfound(&mut self, ids: Vec<RecordId>, reason: RereadReason) -> Result<()> {
+        match reason {
+            RereadReason::Gone => self.writer.delete(&ids).await,
+            RereadReason::Changed | RereadReason::Stale => self.delete_unless_kept(ids).await,
         }
     }
 
     /// A job for all rows between the least and the greatest of `ids`, if that takes fewer calls.
-    async fn cheaper_range(&self, ids: &mut IdSet) -> Result<Option<Read>> {
-        let source = &self.fetcher.source;
+    async fn cheaper_range(&self, ids: &mut IdSet) -> Result<Option<ReadState>> {
+        let source = &self.extractor.source;
         let mut span = Span::everything();
         let count;
         (*ids, count) = std::mem::take(ids).filter(|id| {
@@ -102,19 +103,19 @@ impl Steps<'_> {
         })?;
         let by_id = count / rest_page_rows(&source.whole).min(IDS_A_QUERY as u64);
         if by_id <= CALLS_A_JOB + 2
-            || !self.fetcher.has_calls_for(2 * CALLS_A_JOB)
+            || !self.extractor.has_calls_for(2 * CALLS_A_JOB)
             || !source.pages_by_id()
             || source.learned.get().no_bulk
         {
             return Ok(None);
         }
-        let counting = self.fetcher.size_up(&span);
-        let volume = self.pass.engine.unless_cancelled(counting).await??;
-        let by_job = volume
+        let counting = self.extractor.size_up(&span);
+        let row_count = self.pass.engine.unless_cancelled(counting).await??;
+        let by_job = row_count
             .rows()
             .map(|rows| CALLS_A_JOB + rows.div_ceil(BULK_PAGE_ROWS));
-        let route = Route::choose(self.plan.settings.api, volume, source, &source.whole);
-        let by_pages = volume
+        let route = Route::choose(self.plan.settings.api, row_count, source, &source.whole);
+        let by_pages = row_count
             .rows()
             .map(|rows| rows / rest_page_rows(&source.whole));
         let calls = if route == Route::Bulk {
@@ -124,40 +125,50 @@ impl Steps<'_> {
         };
         Ok(calls
             // Unlike a lookup, it keeps nothing if the budget stops it.
-            .filter(|calls| *calls < by_id && self.fetcher.has_calls_for(2 * calls))
-            .map(|_| Read::new(span, Some(volume))))
+            .filter(|calls| *calls < by_id && self.extractor.has_calls_for(2 * calls))
+            .map(|_| ReadState::new(span, Some(row_count))))
     }
 
     /// Takes the rows that come out of `ids`.
-    async fn read_range(&mut self, read: Read, ids: &mut IdSet, trust: Trust) -> Result<()> {
-        let (whole, cancel) = (&self.fetcher.source.whole, &self.pass.engine.cancel);
-        self.fetcher.discard_early_pages();
-        let (mut reading, mut came) = (
-            Reading::start(self.fetcher, whole, read, cancel),
+    async fn read_range(
+        &mut self,
+        read: ReadState,
+        ids: &mut IdSet,
+        policy: MergePolicy,
+    ) -> Result<()> {
+        let (whole, cancel) = (&self.extractor.source.whole, &self.pass.engine.cancel);
+        self.extractor.discard_early_pages();
+        let (mut download, mut came) = (
+            Download::start(self.extractor, whole, read, cancel),
             IdSet::default(),
         );
         let stored: Result<()> = async {
-            while let Some(piece) = reading.next().await? {
-                if let Piece::Rows(rows) = piece {
+            while let Some(event) = download.next().await? {
+                if let ReadEvent::Rows(rows) = event {
                     came.extend(rows.ids.iter().copied())?;
-                    self.store(rows, trust).await?;
+                    self.store(rows, policy).await?;
                 }
             }
             Ok(())
         }
         .await;
-        self.fetcher.abandon(&reading.read).await;
+        self.extractor.abandon(&download.read).await;
         *ids = std::mem::take(ids).without(came)?.0;
         stored
     }
 
     /// For an object that gives no row by its Id.
-    async fn read_all_again(&mut self, ids: &mut IdSet, trust: Trust, doubt: Doubt) -> Result<()> {
-        self.read_range(Read::new(Span::everything(), None), ids, trust)
+    async fn read_all_again(
+        &mut self,
+        ids: &mut IdSet,
+        policy: MergePolicy,
+        reason: RereadReason,
+    ) -> Result<()> {
+        self.read_range(ReadState::new(Span::everything(), None), ids, policy)
             .await?;
         let mut gone = std::mem::take(ids).into_sorted()?;
         while let Some(ids) = gone.next_chunk(IDS_A_SEARCH)? {
-            self.delete_unfound(ids, doubt).await?;
+            self.delete_unfound(ids, reason).await?;
         }
         Ok(())
     }

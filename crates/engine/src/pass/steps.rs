@@ -3,26 +3,28 @@
 use std::sync::Arc;
 
 use chrono::{SecondsFormat, TimeDelta};
+use downpour_extract::{Download, Extractor, IdSet, ReadEvent, Rows};
+use downpour_model::checkpoint::{Activity, MASS_UPDATE_ROWS, PendingWork, Stamps};
+use downpour_model::error::Outcome;
+use downpour_model::read::{Purpose, ReadState, RowCount, Span};
+use downpour_model::schema::TableSchema;
+use downpour_model::values::Values;
+use downpour_model::watermark::CLOCK_SLACK;
+use downpour_model::{Error, Result};
 use downpour_salesforce::RecordId;
 use foldhash::HashSet;
 use futures::TryStreamExt;
 
 use super::Pass;
 use super::derive::Moment;
-use super::reread::Doubt;
+use super::reread::RereadReason;
 use super::saves::Saves;
 use super::upkeep::Upkeep;
-use crate::compare::IDS_A_SEARCH;
-use crate::fetch::{Fetcher, Piece, Purpose, Read, Reading, Span, Volume};
-use crate::id_set::IdSet;
-use crate::ledger::Place;
-use crate::overlap::{MASS_UPDATE_ROWS, Stamps};
-use crate::plan::{Plan, Step};
-use crate::schema::{Shape, Values};
+use crate::plan::{Plan, ReadStep};
+use crate::report::Event;
 use crate::selection::Target;
-use crate::watermark::CLOCK_SLACK;
-use crate::write::{Trust, Writer, all_rows};
-use crate::{Activity, Error, Event, Outcome, Result, Rows};
+use crate::table::{IDS_A_SEARCH, Placement, all_rows, fit_rows};
+use crate::write::{MergePolicy, Writer};
 
 /// A table that does not change gets a commit this often, so that its own checkpoint is never far
 /// behind the one in its note.
@@ -32,7 +34,7 @@ pub(super) struct Steps<'a> {
     pub pass: &'a Pass,
     pub target: &'a Target,
     pub plan: &'a Plan,
-    pub fetcher: &'a Arc<Fetcher>,
+    pub extractor: &'a Arc<Extractor>,
     pub writer: Writer<'a>,
     pub notices: &'a mut Vec<String>,
     pub upkeep: &'a mut Upkeep,
@@ -42,7 +44,7 @@ impl Steps<'_> {
     pub async fn run(mut self) -> Result<()> {
         let plan = self.plan;
         for read in &plan.abandoned {
-            self.fetcher.abandon(read).await;
+            self.extractor.abandon(read).await;
         }
         match &plan.rewrite {
             Some(from) => self.rewrite(from).await?,
@@ -56,7 +58,7 @@ impl Steps<'_> {
                 .as_ref()
                 .filter(|_| self.pass.request.is_final)
             {
-                self.fetcher.abandon(read).await;
+                self.extractor.abandon(read).await;
             }
             // What was read is paid for. Only a table that has itself failed cannot take it.
             if !matches!(error, Error::Destination(_)) {
@@ -65,11 +67,7 @@ impl Steps<'_> {
             return Err(error);
         }
         let checkpoint = &mut self.writer.checkpoint;
-        if !plan.is_put_off {
-            checkpoint.changes = plan.watermark;
-        }
-        let so_far = checkpoint.complete_to.filter(|_| plan.is_put_off);
-        checkpoint.complete_to = so_far.max(Some(checkpoint.changes.began));
+        checkpoint.complete((!plan.is_put_off).then_some(plan.watermark));
         let is_commit_due = plan.began() - checkpoint.committed_at >= IDLE_COMMIT;
         if is_commit_due || self.writer.table().stored().is_none() {
             return self.writer.commit().await;
@@ -83,13 +81,13 @@ impl Steps<'_> {
         let mut stamps = Stamps::new(next_start, plan.began() - CLOCK_SLACK);
         // With `where`, the rows that came as matching it.
         let mut matching = plan.source.scope.filter.as_ref().map(|_| IdSet::default());
-        for step in &plan.steps {
+        for step in &plan.reads {
             match step {
-                Step::Finish => {
+                ReadStep::Finish => {
                     let stamps = plan.is_first_pass.then_some(&mut stamps);
                     self.finish_read(None, stamps).await?
                 }
-                Step::Overlap(read) => {
+                ReadStep::Overlap(read) => {
                     let listed = self.list_overlap(read, matching.as_mut()).await;
                     if listed
                         .as_ref()
@@ -99,29 +97,29 @@ impl Steps<'_> {
                     }
                     listed?
                 }
-                Step::Changes(read) => {
+                ReadStep::Changes(read) => {
                     // After this wait no save shares a stamp with the rows of a mass update, so the
                     // next pass need not read them whole.
-                    if read.volume.and_then(Volume::estimate) > Some(MASS_UPDATE_ROWS) {
+                    if read.row_count.and_then(RowCount::estimate) > Some(MASS_UPDATE_ROWS) {
                         stamps.final_before = self.pass.next_second().await;
                     }
-                    // From here on the saved read, not the watermark, answers for these changes.
-                    self.writer.checkpoint.read = Some(read.clone());
-                    self.writer.checkpoint.changes = plan.watermark;
+                    self.writer
+                        .checkpoint
+                        .begin_changes(read.clone(), plan.watermark);
                     self.finish_read(matching.as_mut(), Some(&mut stamps))
                         .await?;
                 }
-                Step::Listed(listed) => {
+                ReadStep::Listed(listed) => {
                     self.begin(Activity::Changes, Some(listed.len() as u64));
                     let mut ids = IdSet::default();
                     ids.extend(listed.iter().copied())?;
-                    self.read_again(&mut ids, Doubt::Changed).await?;
+                    self.read_again(&mut ids, RereadReason::Changed).await?;
                 }
-                Step::Departures(read) => {
+                ReadStep::Departures(read) => {
                     self.confirm_departures(read, matching.take().unwrap_or_default())
                         .await?
                 }
-                Step::Deletes(log) => {
+                ReadStep::Deletes(log) => {
                     let mut logged = IdSet::default();
                     logged.extend(log.deleted().iter().map(|deletion| deletion.id))?;
                     self.confirm_deletes(logged).await?
@@ -129,17 +127,19 @@ impl Steps<'_> {
             }
         }
         let checkpoint = &mut self.writer.checkpoint;
-        checkpoint.deletes = plan.watermark;
+        checkpoint.record_deletes(plan.watermark);
         if !plan.is_put_off {
             // A comparison that follows may fail, and these changes are in all the same.
-            checkpoint.changes = match plan.reads_all {
-                true => checkpoint.changes,
-                false => plan.watermark,
-            };
-            checkpoint.overlap =
-                checkpoint
-                    .overlap
-                    .after(&stamps, plan.watermark, lookback, plan.lists_all);
+            if !plan.reads_all {
+                checkpoint.record_changes(plan.watermark);
+            }
+            let overlap = checkpoint.overlap;
+            checkpoint.set_overlap(overlap.after(
+                &stamps,
+                plan.watermark,
+                lookback,
+                plan.lists_all,
+            ));
             if let Some(mark) = plan.watermark.held_at(lookback) {
                 self.notices.push(format!(
                     "a long transaction holds the org's `latestDateCovered` back at {}; where many \
@@ -148,43 +148,49 @@ impl Steps<'_> {
                 ));
             }
         }
-        self.keep_up().await
+        self.run_comparisons().await
     }
 
     /// A listing cannot be resumed, so one that outlasts a run's calls would block every run. A read
     /// of the same rows and all later ones can be.
-    fn save_as_changes(&mut self, listing: &Read) {
+    fn save_as_changes(&mut self, listing: &ReadState) {
         let span = Span {
             until: self.plan.source.scope.end,
             ..listing.span.clone()
         };
         let checkpoint = &mut self.writer.checkpoint;
-        (checkpoint.read, checkpoint.changes) = (Some(Read::new(span, None)), self.plan.watermark);
+        checkpoint.begin_changes(ReadState::new(span, None), self.plan.watermark);
         if self.plan.lists_all {
-            checkpoint.overlap.listed_at = self.plan.began();
+            let mut overlap = checkpoint.overlap;
+            overlap.listed_at = self.plan.began();
+            checkpoint.set_overlap(overlap);
         }
     }
 
     /// `matching` gets the Id of every row that is listed.
-    async fn list_overlap(&mut self, read: &Read, mut matching: Option<&mut IdSet>) -> Result<()> {
-        let (keys, cancel) = (self.fetcher.source.whole.keys(), &self.pass.engine.cancel);
-        let mut listing = Reading::start(self.fetcher, &keys, read.clone(), cancel);
+    async fn list_overlap(
+        &mut self,
+        read: &ReadState,
+        mut matching: Option<&mut IdSet>,
+    ) -> Result<()> {
+        let (keys, cancel) = (self.extractor.source.whole.keys(), &self.pass.engine.cancel);
+        let mut listing = Download::start(self.extractor, &keys, read.clone(), cancel);
         let mut late = IdSet::default();
         let listed: Result<()> = async {
-            while let Some(piece) = listing.next().await? {
-                if let Piece::Rows(rows) = piece {
+            while let Some(event) = listing.next().await? {
+                if let ReadEvent::Rows(rows) = event {
                     if let Some(matching) = &mut matching {
                         matching.extend(rows.ids.iter().copied())?;
                     }
-                    late.extend(self.store(rows, Trust::USUAL).await?)?;
+                    late.extend(self.store(rows, MergePolicy::USUAL).await?)?;
                 }
             }
             Ok(())
         }
         .await;
-        self.fetcher.abandon(&listing.read).await;
+        self.extractor.abandon(&listing.read).await;
         listed?;
-        self.read_again(&mut late, Doubt::Changed).await
+        self.read_again(&mut late, RereadReason::Changed).await
     }
 
     pub(super) fn begin(&mut self, activity: Activity, expected_rows: Option<u64>) {
@@ -224,32 +230,33 @@ impl Steps<'_> {
             read.rows_left(),
         );
         let read = if is_load {
-            self.fetcher.cut(read, cancel).await?
+            self.extractor.cut(read, cancel).await?
         } else {
             read
         };
-        self.writer.checkpoint.read = Some(read.clone());
-        let mut reading = Reading::start(self.fetcher, &self.fetcher.source.whole, read, cancel);
-        let calls_before = self.fetcher.calls();
+        *self.writer.checkpoint.read_mut() = Some(read.clone());
+        let mut download =
+            Download::start(self.extractor, &self.extractor.source.whole, read, cancel);
+        let calls_before = self.extractor.calls();
         let (mut unsettled, mut saves) = (IdSet::default(), Saves::new());
         loop {
-            match saves.unless_overdue(reading.next()).await.transpose()? {
+            match saves.unless_overdue(download.next()).await.transpose()? {
                 None => {}
                 Some(None) => break,
-                Some(Some(Piece::Notice(notice))) => self.notices.push(notice),
-                Some(Some(Piece::Rows(rows))) => {
+                Some(Some(ReadEvent::Notice(notice))) => self.notices.push(notice),
+                Some(Some(ReadEvent::Rows(rows))) => {
                     let count = rows.len();
                     if let Some(seen) = &mut seen {
                         seen.extend(rows.ids.iter().copied())?;
                     }
                     if let Some(stamps) = &mut stamps {
-                        stamps.add(&rows);
+                        stamps.add((0..count).filter_map(|row| rows.stamp(row)));
                     }
-                    unsettled.extend(self.store(rows, Trust::USUAL).await?)?;
+                    unsettled.extend(self.store(rows, MergePolicy::USUAL).await?)?;
                     self.progress(count);
                 }
-                Some(Some(Piece::Mark(read))) => {
-                    let before = self.writer.checkpoint.read.replace(read.clone());
+                Some(Some(ReadEvent::SavePoint(read))) => {
+                    let before = self.writer.checkpoint.read_mut().replace(read.clone());
                     let before = before.expect("it was set above");
                     saves.mark(&before, &read, self.writer.staged_rows());
                     self.writer.slice = before.slice_that_moved(&read).or(self.writer.slice.take());
@@ -261,64 +268,71 @@ impl Steps<'_> {
                 saves = Saves::new();
             }
         }
-        if self.fetcher.source.learned.get().by_parent.is_some() {
-            self.writer.checkpoint.calls_by_parent = self.fetcher.calls() - calls_before;
+        if self.extractor.source.learned.get().by_parent.is_some() {
+            self.writer
+                .checkpoint
+                .record_calls_by_parent(self.extractor.calls() - calls_before);
         }
-        self.read_again(&mut unsettled, Doubt::Changed).await?;
-        if let Some(shortfall) = reading.read.shortfall().filter(|_| is_load) {
+        self.read_again(&mut unsettled, RereadReason::Changed)
+            .await?;
+        if let Some(shortfall) = download.read.shortfall().filter(|_| is_load) {
             self.notices
                 .push(format!("{}, so Ids are compared", Error::from(shortfall)));
-            self.writer.checkpoint.owed.reconcile = true;
+            self.writer.checkpoint.require(PendingWork::reconcile());
         }
-        (self.writer.checkpoint.read, self.writer.slice) = (None, None);
+        (*self.writer.checkpoint.read_mut(), self.writer.slice) = (None, None);
         Ok(())
     }
 
     async fn derive(&mut self) -> Result<()> {
-        match self.writer.ledger() {
-            twin if twin.place == Place::Twin => Ok(()),
-            ledger => {
+        match self.writer.tracked() {
+            staging if staging.place == Placement::Staging => Ok(()),
+            tracked => {
                 self.pass
-                    .derive(self.target, ledger, Moment::Midway, self.notices)
+                    .derive(self.target, tracked, Moment::Midway, self.notices)
                     .await
             }
         }
     }
 
     /// Merges rows, after downloading the files of those that have changed.
-    pub(super) async fn store(&mut self, mut rows: Rows, trust: Trust) -> Result<Vec<RecordId>> {
-        if self.fetcher.source.bodies.is_empty() || !self.writer.is_whole(&rows) {
-            return self.writer.merge(rows, trust).await;
+    pub(super) async fn store(
+        &mut self,
+        mut rows: Rows,
+        policy: MergePolicy,
+    ) -> Result<Vec<RecordId>> {
+        if self.extractor.source.bodies.is_empty() || !self.writer.is_whole(&rows) {
+            return self.writer.merge(rows, policy).await;
         }
-        rows.fit_to(self.writer.table());
+        fit_rows(&mut rows, self.writer.table());
         self.writer
-            .reject(std::mem::take(&mut rows.rejects))
+            .report_errors(std::mem::take(&mut rows.value_errors))
             .await?;
-        let needing = self.writer.needing_bodies(&rows, trust).await?;
-        for some in needing.chunks(self.fetcher.rows_with_bodies()) {
-            let with_bodies = self.fetcher.with_bodies(rows.pick(some));
+        let needing = self.writer.needing_bodies(&rows, policy).await?;
+        for some in needing.chunks(self.extractor.rows_with_bodies()) {
+            let with_bodies = self.extractor.with_bodies(rows.pick(some));
             let (whole, gone) = self.pass.engine.unless_cancelled(with_bodies).await??;
-            self.writer.merge(whole, trust).await?;
+            self.writer.merge(whole, policy).await?;
             self.delete_unless_kept(gone).await?;
         }
         let done: HashSet<RecordId> = needing.iter().map(|&row| rows.ids[row]).collect();
         let others: Vec<usize> = (0..rows.len())
             .filter(|&row| !done.contains(&rows.ids[row]))
             .collect();
-        self.writer.merge(rows.pick(&others), trust).await
+        self.writer.merge(rows.pick(&others), policy).await
     }
 
     /// A row that changed, and did not come as `matching` the filter, may have stopped matching it.
-    async fn confirm_departures(&mut self, read: &Read, matching: IdSet) -> Result<()> {
+    async fn confirm_departures(&mut self, read: &ReadState, matching: IdSet) -> Result<()> {
         let listed = self.list_ids(read.clone()).await?;
         self.confirm_deletes(listed.without(matching)?.0).await
     }
 
-    pub(super) async fn list_ids(&self, read: Read) -> Result<IdSet> {
-        let id_only = self.fetcher.source.whole.id_only();
-        let mut listing = Reading::start(self.fetcher, &id_only, read, &self.pass.engine.cancel);
+    pub(super) async fn list_ids(&self, read: ReadState) -> Result<IdSet> {
+        let id_only = self.extractor.source.whole.id_only();
+        let mut listing = Download::start(self.extractor, &id_only, read, &self.pass.engine.cancel);
         let listed = listing.ids().await;
-        self.fetcher.abandon(&listing.read).await;
+        self.extractor.abandon(&listing.read).await;
         Ok(listed?.0)
     }
 
@@ -333,11 +347,11 @@ impl Steps<'_> {
         if count > 0 {
             self.begin(Activity::Deletes, Some(count));
         }
-        self.read_again(&mut doubted, Doubt::Gone).await
+        self.read_again(&mut doubted, RereadReason::Gone).await
     }
 
-    /// Commits the stored rows anew under the checkpoint's shape.
-    async fn rewrite(&mut self, from: &Shape) -> Result<()> {
+    /// Commits the stored rows anew under the checkpoint's schema.
+    async fn rewrite(&mut self, from: &TableSchema) -> Result<()> {
         self.begin(
             Activity::Rewrite,
             self.writer.table().stored().map(|stored| stored.rows),

@@ -8,26 +8,26 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use downpour_extract::diagnose;
+use downpour_model::error::is_outage;
+use downpour_model::read::RowCount;
+use downpour_model::settings::Absent;
+use downpour_model::watermark::{Covered, OrgTime, delete_window};
+use downpour_model::{Error, Result};
 use downpour_salesforce::{
-    self as salesforce, Client, DeleteLog, DeleteWindow, Describe, ErrorKind, Questions,
-    READS_A_CALL, UpdateLog,
+    self as salesforce, Client, DeleteLog, DeleteWindow, ErrorKind, Questions, READS_A_CALL,
+    UpdateLog,
 };
 use futures::future::join_all;
 
-use super::tables::twin_settings;
-use super::{Pass, Tables};
+use super::Pass;
 use crate::blind_spots::Permissions;
-use crate::error::is_outage;
-use crate::fetch::{Volume, diagnose};
-use crate::forget::Forgotten;
 use crate::panics::catch_panic_in;
-use crate::plan::{COUNT_LIMIT, Draft, Facts, LogAnswer, News, Plan, Probe};
-use crate::selection::{Presence, Target};
-use crate::watermark::{Covered, OrgTime, delete_window};
-use crate::{Absent, Error, Result};
+use crate::plan::{COUNT_LIMIT, ChangeEstimate, Draft, LogAnswer, Plan, PlanInput, Probe};
+use crate::selection::Presence;
 
 /// An object, and what is known of it so far.
-struct Subject {
+struct Surveyed {
     draft: Draft,
     probe: Probe,
     /// It has a delete log that is yet to be read.
@@ -43,79 +43,56 @@ impl Pass {
     pub(super) async fn survey(
         &self,
         client: &Client,
-        objects: &[(&Target, &Tables, &Describe)],
-        forgotten: &Arc<Forgotten>,
-        is_resync: bool,
+        drafts: Vec<(Draft, Presence)>,
     ) -> Vec<Result<Plan>> {
         let began = self.catalog.server_time;
-        let subject = |&(target, tables, describe): &(&Target, &Tables, &Describe)| {
-            let settings = match tables.twin {
-                Some(_) => twin_settings(&target.settings),
-                None => target.settings.clone(),
-            };
-            let (ledger, describe, now) = (tables.working(), describe.clone(), self.org_time());
-            let replaced = tables.twin.as_ref().and(tables.main.committed());
-            let draft = Draft::new(
-                client.org_id(),
-                (ledger, replaced),
-                forgotten.clone(),
-                describe,
-                settings,
-                now,
-                is_resync,
-            )?;
-            Ok(Subject {
-                probe: draft.probe(began),
-                is_log_due: target.presence
-                    == Presence::Queryable {
-                        has_delete_log: true,
-                    },
-                log: None,
-                covered: Covered::Unknown,
-                failure: None,
-                draft,
-            })
+        let surveyed = |(draft, presence): (Draft, Presence)| Surveyed {
+            probe: draft.probe(began),
+            is_log_due: matches!(
+                presence,
+                Presence::Queryable {
+                    has_delete_log: true
+                }
+            ),
+            log: None,
+            covered: Covered::Unknown,
+            failure: None,
+            draft,
         };
-        let mut all: Vec<Result<Subject>> = objects
-            .iter()
-            .map(|object| catch_panic_in(|| subject(object)))
-            .collect();
-        let mut subjects: Vec<&mut Subject> = all.iter_mut().flatten().collect();
+        let mut objects = Vec::from_iter(drafts.into_iter().map(surveyed));
 
-        first_round(client, &mut subjects, began).await;
-        let answers = subjects.iter().map(|subject| subject.covered);
+        first_round(client, &mut objects, began).await;
+        let answers = objects.iter().map(|surveyed| surveyed.covered);
         let instance = match answers.fold(Covered::Unknown, Covered::or) {
-            Covered::Unknown if !subjects.is_empty() => self.borrow_covered(client).await,
+            Covered::Unknown if !objects.is_empty() => self.borrow_covered(client).await,
             known => Ok(known),
         };
-        let permissions = second_round(client, &mut subjects, self.org_time()).await;
+        let permissions = second_round(client, &mut objects, self.org_time()).await;
 
-        let plan = |subject: Result<Subject>| {
-            let subject = subject?;
-            let Subject { draft, log, .. } = subject;
-            let news = match (subject.failure, subject.probe) {
+        let plan = |surveyed: Surveyed| {
+            let Surveyed { draft, log, .. } = surveyed;
+            let estimate = match (surveyed.failure, surveyed.probe) {
                 (Some(error), _) => return Err(error),
-                (None, Probe::Known(news)) => news,
-                (None, _) => News::Unknown,
+                (None, Probe::SourceState(estimate)) => estimate,
+                (None, _) => ChangeEstimate::Unknown,
             };
             let later = log.as_deref().map_or(Covered::Unknown, covered);
-            let covered = match (subject.covered, &news) {
-                (own @ Covered::To(_), _) | (own @ Covered::AtMost(_), News::Listed(..)) => {
-                    own.and(later)
-                }
+            let covered = match (surveyed.covered, &estimate) {
+                (own @ Covered::To(_), _)
+                | (own @ Covered::AtMost(_), ChangeEstimate::Listed(..)) => own.and(later),
                 _ => instance.clone()?,
             };
-            let facts = Facts {
+            let input = PlanInput {
                 blind_spots: permissions.blind_spots(&draft.describe, &draft.settings),
                 repair: self.request.repair,
                 began,
                 covered,
                 log,
-                news,
+                estimate,
             };
-            catch_panic_in(|| draft.plan(facts))
+            catch_panic_in(|| draft.plan(input))
         };
-        all.into_iter().map(plan).collect()
+        objects.into_iter().map(plan).collect()
     }
 
     /// Open transactions are the instance's, so any object's delete log tells of them.
@@ -146,64 +123,64 @@ impl Pass {
 }
 
 /// getUpdated, and the delete logs of the objects that do without it.
-async fn first_round(client: &Client, subjects: &mut [&mut Subject], began: OrgTime) {
-    let update_window = |subject: &Subject| match &subject.probe {
+async fn first_round(client: &Client, objects: &mut [Surveyed], began: OrgTime) {
+    let update_window = |surveyed: &Surveyed| match &surveyed.probe {
         Probe::Updated(window) => Some(window.clone()),
         _ => None,
     };
-    let logs = Logs::of(subjects, began, |subject| update_window(subject).is_none());
+    let logs = Logs::of(objects, began, |surveyed| update_window(surveyed).is_none());
     let questions = Questions {
-        updated: subjects.iter().filter_map(|it| update_window(it)).collect(),
+        updated: objects.iter().filter_map(update_window).collect(),
         deleted: logs.windows.clone(),
         ..Questions::default()
     };
     let answers = client.ask(&questions).await;
-    logs.hand_out(client, subjects, answers.deleted).await;
+    logs.hand_out(client, objects, answers.deleted).await;
     let mut listings = answers.updated.into_iter();
-    for subject in subjects {
-        match update_window(subject) {
-            Some(window) => subject.take_listing(&window, listings.next().expect("one each")),
-            None => subject.covered = subject.log.as_deref().map_or(Covered::Unknown, covered),
+    for surveyed in objects {
+        match update_window(surveyed) {
+            Some(window) => surveyed.take_listing(&window, listings.next().expect("one each")),
+            None => surveyed.covered = surveyed.log.as_deref().map_or(Covered::Unknown, covered),
         }
     }
 }
 
 /// The counts, the other delete logs, and the user's permissions.
-async fn second_round(client: &Client, subjects: &mut [&mut Subject], now: OrgTime) -> Permissions {
-    let count = |subject: &Subject| match &subject.probe {
-        Probe::Count(query) if subject.failure.is_none() => Some(query.clone()),
+async fn second_round(client: &Client, objects: &mut [Surveyed], now: OrgTime) -> Permissions {
+    let count = |surveyed: &Surveyed| match &surveyed.probe {
+        Probe::Count(query) if surveyed.failure.is_none() => Some(query.clone()),
         _ => None,
     };
-    let drafts = subjects.iter().map(|subject| &subject.draft);
+    let drafts = objects.iter().map(|surveyed| &surveyed.draft);
     let mut permissions = Permissions::needed_by(drafts.map(|it| (&it.describe, &it.settings)));
-    let logs = Logs::of(subjects, now, |subject| subject.failure.is_none());
+    let logs = Logs::of(objects, now, |surveyed| surveyed.failure.is_none());
     let questions = Questions {
         deleted: logs.windows.clone(),
-        counts: subjects.iter().filter_map(|it| count(it)).collect(),
+        counts: objects.iter().filter_map(count).collect(),
         queries: permissions.queries(),
-        is_impatient: subjects.len() > 1,
+        is_impatient: objects.len() > 1,
         ..Questions::default()
     };
     let answers = client.ask(&questions).await;
-    logs.hand_out(client, subjects, answers.deleted).await;
+    logs.hand_out(client, objects, answers.deleted).await;
     permissions.take(answers.queries);
     let (mut counts, mut taking) = (answers.counts.into_iter(), Vec::new());
-    for subject in subjects {
-        if count(subject).is_some() {
-            taking.push(subject.take_count(client, counts.next().expect("one each"), now));
+    for surveyed in objects {
+        if count(surveyed).is_some() {
+            taking.push(surveyed.take_count(client, counts.next().expect("one each"), now));
         }
     }
     join_all(taking).await;
     permissions
 }
 
-impl Subject {
+impl Surveyed {
     fn take_listing(&mut self, window: &DeleteWindow, answer: salesforce::Result<UpdateLog>) {
         use ErrorKind::{ReplicationWindow, TooManyIds};
         match answer {
             Ok(log) if log.latest_covered.is_some() => {
                 self.covered = Covered::of(window, log.latest_covered);
-                self.probe = Probe::Known(News::Listed(window.start, log.ids));
+                self.probe = Probe::SourceState(ChangeEstimate::Listed(window.start, log.ids));
                 return;
             }
             Err(error) if is_outage(&error) => self.failure = Some(error.into()),
@@ -216,10 +193,10 @@ impl Subject {
     async fn take_count(&mut self, client: &Client, answer: salesforce::Result<u64>, now: OrgTime) {
         let is_first_pass = self.draft.is_first_pass();
         let source = &mut self.draft.source;
-        let mut news = News::Unknown;
+        let mut estimate = ChangeEstimate::Unknown;
         match answer {
-            Ok(COUNT_LIMIT) => news = News::Counted(Volume::About(COUNT_LIMIT)),
-            Ok(rows) => news = News::Counted(Volume::Rows(rows)),
+            Ok(COUNT_LIMIT) => estimate = ChangeEstimate::Counted(RowCount::About(COUNT_LIMIT)),
+            Ok(rows) => estimate = ChangeEstimate::Counted(RowCount::Rows(rows)),
             Err(error) if is_outage(&error) => self.failure = Some(error.into()),
             Err(error) => match error.kind() {
                 ErrorKind::Unanswered => source.may_be_slow = true,
@@ -229,19 +206,19 @@ impl Subject {
                         .learned
                         .learn(|it| (it.no_count, it.is_slow) = (true, true));
                     if is_first_pass {
-                        news = News::Counted(Volume::Huge);
+                        estimate = ChangeEstimate::Counted(RowCount::Huge);
                     }
                 }
                 kind if kind.is_refusal() => {
                     self.failure = diagnose(client, source, now).await.err();
                     if source.learned.get().by_parent.is_some() {
-                        news = News::Counted(Volume::NeedsFilter);
+                        estimate = ChangeEstimate::Counted(RowCount::NeedsFilter);
                     }
                 }
                 _ => {}
             },
         }
-        self.probe = Probe::Known(news);
+        self.probe = Probe::SourceState(estimate);
     }
 }
 
@@ -254,13 +231,13 @@ struct Logs {
 
 impl Logs {
     /// Any History object's log lists the deletes of all of them, so one serves for the others.
-    fn of(subjects: &[&mut Subject], now: OrgTime, is_wanted: impl Fn(&Subject) -> bool) -> Self {
+    fn of(objects: &[Surveyed], now: OrgTime, is_wanted: impl Fn(&Surveyed) -> bool) -> Self {
         let (mut windows, mut histories) = (Vec::<DeleteWindow>::new(), Vec::<usize>::new());
-        let claim = |subject: &&mut Subject| {
-            if !subject.is_log_due || !is_wanted(subject) {
+        let claim = |surveyed: &Surveyed| {
+            if !surveyed.is_log_due || !is_wanted(surveyed) {
                 return None;
             }
-            let (window, describe) = (subject.draft.log_window(now), &subject.draft.describe);
+            let (window, describe) = (surveyed.draft.log_window(now), &surveyed.draft.describe);
             if describe.associate_entity_type.as_deref() == Some("History")
                 && describe.name.as_str() != "OpportunityHistory"
             {
@@ -275,18 +252,18 @@ impl Logs {
             windows.push(window);
             Some(windows.len() - 1)
         };
-        let claims = subjects.iter().map(claim).collect();
+        let claims = objects.iter().map(claim).collect();
         Self { windows, claims }
     }
 
     async fn hand_out(
         self,
         client: &Client,
-        subjects: &mut [&mut Subject],
+        objects: &mut [Surveyed],
         mut logs: Vec<salesforce::Result<DeleteLog>>,
     ) {
-        let keepers = subjects.iter().zip(&self.claims);
-        let keepers = keepers.filter(|(subject, _)| subject.draft.source.absent == Absent::Keep);
+        let keepers = objects.iter().zip(&self.claims);
+        let keepers = keepers.filter(|(surveyed, _)| surveyed.draft.source.absent == Absent::Keep);
         for at in BTreeSet::from_iter(keepers.filter_map(|(_, claim)| *claim)) {
             if logs[at]
                 .as_ref()
@@ -297,9 +274,9 @@ impl Logs {
         }
         let answer = |(window, log)| Arc::new(LogAnswer { window, log });
         let answers: Vec<_> = self.windows.into_iter().zip(logs).map(answer).collect();
-        for (subject, claim) in subjects.iter_mut().zip(self.claims) {
+        for (surveyed, claim) in objects.iter_mut().zip(self.claims) {
             if let Some(at) = claim {
-                (subject.log, subject.is_log_due) = (Some(answers[at].clone()), false);
+                (surveyed.log, surveyed.is_log_due) = (Some(answers[at].clone()), false);
             }
         }
     }

@@ -4,17 +4,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use downpour_extract::{IDS_A_QUERY, Route};
+use downpour_model::Result;
+use downpour_model::checkpoint::Comparison;
+use downpour_model::read::{BULK_PAGE_ROWS, REST_PAGE_ROWS, RowCount};
+use downpour_model::settings::Deletes;
 use downpour_salesforce::RecordId;
 
-use super::met::Met;
+use super::scanned_ids::ScannedIds;
 use super::steps::Steps;
-use crate::audit::Due;
-use crate::compare::{count_live_rows, stored_ids};
-use crate::fetch::{BULK_PAGE_ROWS, IDS_A_QUERY, REST_PAGE_ROWS, Route, Volume};
 use crate::lanes::{Lane, SHORT_ROWS, Turn};
-use crate::ledger::Place;
-use crate::plan::Sweep;
-use crate::{Deletes, Result};
+use crate::plan::CompareStep;
+use crate::table::{Placement, count_live_rows, stored_ids};
 
 /// The changes of other objects may be waiting for this one's place.
 const WAIT_FOR_A_TURN: Duration = Duration::from_secs(1);
@@ -23,7 +24,7 @@ const WAIT_FOR_A_TURN: Duration = Duration::from_secs(1);
 pub(super) struct Upkeep {
     /// The one that the pass runs in.
     lane: Lane,
-    pub is_pending: bool,
+    pub is_deferred: bool,
     /// The audit has reached the end of the table.
     pub has_ended_audit: bool,
 }
@@ -32,29 +33,34 @@ impl Upkeep {
     pub fn new(lane: Lane) -> Self {
         Self {
             lane,
-            is_pending: false,
+            is_deferred: false,
             has_ended_audit: false,
         }
     }
 }
 
 impl Steps<'_> {
-    pub(super) async fn keep_up(&mut self) -> Result<()> {
-        self.upkeep.is_pending = false;
+    pub(super) async fn run_comparisons(&mut self) -> Result<()> {
+        self.upkeep.is_deferred = false;
         self.ensure_not_guarded().await?;
-        self.resume_sweep().await?;
-        if !self.upkeep.is_pending
-            && let Some(sweep) = self.plan.sweep(&self.writer.checkpoint)
-        {
-            self.begin_sweep(sweep).await?;
-        }
-        while !self.upkeep.is_pending
-            && let Some(Due { mut span, rows }) = self.plan.audit_range(&self.writer.checkpoint)
-        {
-            if let Some(rows) = rows {
-                span.through_id = self.end_of_range(span.after_id, rows).await?;
+        let plan = self.plan;
+        let mut steps = plan.comparisons(&self.writer.checkpoint).into_iter();
+        while let Some(step) = steps.next().filter(|_| !self.upkeep.is_deferred) {
+            match step {
+                CompareStep::Resume(comparison, scanned_ids) => {
+                    if !self.resume_comparison(comparison, scanned_ids).await? {
+                        steps = plan.comparisons(&self.writer.checkpoint).into_iter();
+                    }
+                }
+                CompareStep::Begin(comparison) => self.begin_comparison(comparison).await?,
+                CompareStep::AuditRange(mut audit, rows) => {
+                    let span = &mut audit.read.span;
+                    if let Some(rows) = rows {
+                        span.through_id = self.end_of_range(span.after_id, rows).await?;
+                    }
+                    self.begin_comparison(audit).await?
+                }
             }
-            self.begin_sweep(self.plan.audit_of(span)).await?;
         }
         Ok(())
     }
@@ -73,116 +79,124 @@ impl Steps<'_> {
         Ok(None)
     }
 
-    fn may_wait(&mut self, sweep: &Sweep) -> bool {
-        sweep.is_periodic
+    fn may_wait(&mut self, comparison: &Comparison) -> bool {
+        comparison.is_periodic
             && self.pass.engine.lanes.is_some()
-            && self.writer.ledger().place != Place::Twin
+            && self.writer.tracked().place != Placement::Staging
     }
 
-    /// Goes on with the sweep that an earlier pass had to stop, if there is one.
-    async fn resume_sweep(&mut self) -> Result<()> {
+    /// False if the Ids that it had passed are lost, so that it has to start over.
+    async fn resume_comparison(
+        &mut self,
+        comparison: Comparison,
+        revision: Option<u64>,
+    ) -> Result<bool> {
         let (destination, table) = (self.pass.engine.destination.as_ref(), &self.target.table);
-        let Some((sweep, revision)) = self.writer.checkpoint.sweep.clone() else {
-            return Ok(());
-        };
-        if self.may_wait(&sweep) && self.fetcher.is_job_running(&sweep.read).await {
-            self.upkeep.is_pending = true;
-            return Ok(());
+        if self.may_wait(&comparison) && self.extractor.is_job_running(&comparison.read).await {
+            self.upkeep.is_deferred = true;
+            return Ok(true);
         }
-        let Some(_turn) = self.turn_for(&sweep).await else {
-            return Ok(());
+        let Some(_turn) = self.turn_for(&comparison).await else {
+            return Ok(true);
         };
-        let listing = match revision {
-            Some(revision) => Met::load(destination, table, revision).await?,
-            None => Some(Met::default()),
+        let scanned = match revision {
+            Some(revision) => ScannedIds::load(destination, table, revision).await?,
+            None => Some(ScannedIds::default()),
         };
-        self.writer.checkpoint.sweep = None;
-        if let Some(listing) = listing {
-            let is_job = sweep.read.is_by_bulk();
-            self.run_sweep(sweep, Some(listing), is_job, true).await?;
+        self.writer.checkpoint.take_comparison();
+        let (can_resume, is_job) = (scanned.is_some(), comparison.read.is_by_bulk());
+        if can_resume {
+            self.run_comparison(comparison, scanned, is_job, true)
+                .await?;
         }
-        match revision.filter(|_| !self.upkeep.is_pending) {
-            Some(_) => Met::discard(destination, table).await,
-            None => Ok(()),
+        if revision.is_some() && !self.upkeep.is_deferred {
+            ScannedIds::discard(destination, table).await?;
         }
+        Ok(can_resume)
     }
 
-    async fn begin_sweep(&mut self, mut sweep: Sweep) -> Result<()> {
+    async fn begin_comparison(&mut self, mut comparison: Comparison) -> Result<()> {
         self.writer.settle().await?;
-        let (fetcher, source) = (self.fetcher, &self.fetcher.source);
-        let (span, selected) = (&sweep.read.span, sweep.projection(source));
+        let (extractor, source) = (self.extractor, &self.extractor.source);
+        let (span, selected) = (
+            &comparison.read.span,
+            source.whole.only(&comparison.columns),
+        );
         let restrictions = source.learned.get();
         let stored_rows = self.writer.table().stored().map_or(0, |stored| stored.rows);
         let is_uncounted = self
             .plan
-            .is_counted_by_first_page(&sweep, &self.writer.checkpoint);
+            .is_counted_by_first_page(&comparison, &self.writer.checkpoint);
         let counting = async {
             match is_uncounted {
-                true => Ok(fetcher.peek(span, &selected).await),
-                false if restrictions.is_slow => Ok(Volume::About(stored_rows)),
-                false => fetcher.size_up(span).await,
+                true => Ok(extractor.peek(span, &selected).await),
+                false if restrictions.is_slow => Ok(RowCount::About(stored_rows)),
+                false => extractor.size_up(span).await,
             }
         };
-        let volume = self.pass.engine.unless_cancelled(counting).await??;
-        sweep.read.set_volume(volume);
-        let is_widened =
-            selected.fields.len() < source.whole.fields.len() && self.lacks_many(&sweep).await?;
+        let row_count = self.pass.engine.unless_cancelled(counting).await??;
+        comparison.read.set_row_count(row_count);
+        let is_widened = selected.fields.len() < source.whole.fields.len()
+            && self.lacks_many(&comparison).await?;
         if is_widened {
-            sweep.select(&source.whole);
+            comparison.columns = source.whole.column_set();
         }
-        // What an old job would add must be read again, so such a job is waited for.
-        let leaves_job = self.may_wait(&sweep) && !is_widened;
+        // A later pass would have to read by Id every row that the job's results add, since those
+        // would be old by then. So a job that is to add many rows is waited for.
+        let leaves_job = self.may_wait(&comparison) && !is_widened;
         let is_job = !restrictions.no_bulk
             && source.fits_one_query(&selected)
-            && Route::choose(self.plan.settings.api, volume, source, &selected) == Route::Bulk;
+            && Route::choose(self.plan.settings.api, row_count, source, &selected) == Route::Bulk;
         let _turn = match leaves_job && is_job {
             true => None,
-            false => match self.turn_for(&sweep).await {
+            false => match self.turn_for(&comparison).await {
                 Some(turn) => turn,
                 None => return Ok(()),
             },
         };
-        self.run_sweep(sweep, None, is_job, leaves_job).await
+        self.run_comparison(comparison, None, is_job, leaves_job)
+            .await
     }
 
-    async fn run_sweep(
+    async fn run_comparison(
         &mut self,
-        sweep: Sweep,
-        so_far: Option<Met>,
+        comparison: Comparison,
+        so_far: Option<ScannedIds>,
         is_job: bool,
         leaves_job: bool,
     ) -> Result<()> {
-        let fetcher = match self.may_wait(&sweep) && (is_job || !is_short(&sweep)) {
-            true => Arc::new(self.fetcher.in_background(!leaves_job)),
-            false => self.fetcher.clone(),
+        let extractor = match self.may_wait(&comparison) && (is_job || !is_short(&comparison)) {
+            true => Arc::new(self.extractor.in_background(!leaves_job)),
+            false => self.extractor.clone(),
         };
-        self.sweep(&fetcher, sweep, so_far).await
+        self.comparison(&extractor, comparison, so_far).await
     }
 
-    /// A place among the few long comparisons, where one is needed. `None` puts the sweep off.
-    async fn turn_for(&mut self, sweep: &Sweep) -> Option<Option<Turn>> {
-        let is_needed = self.may_wait(sweep) && self.upkeep.lane == Lane::Short && !is_short(sweep);
+    /// A place among the few long comparisons, where one is needed. `None` puts the comparison off.
+    async fn turn_for(&mut self, comparison: &Comparison) -> Option<Option<Turn>> {
+        let is_needed =
+            self.may_wait(comparison) && self.upkeep.lane == Lane::Short && !is_short(comparison);
         let Some(lanes) = self.pass.engine.lanes.as_ref().filter(|_| is_needed) else {
             return Some(None);
         };
         let turn = lanes.enter(Lane::Heavy, self.plan.settings.priority);
         let turn = tokio::time::timeout(WAIT_FOR_A_TURN, turn).await.ok();
-        self.upkeep.is_pending |= turn.is_none();
+        self.upkeep.is_deferred |= turn.is_none();
         turn.map(Some)
     }
 
     /// The org has so many more rows than the table that reading them by Id would cost more than
     /// reading all rows whole.
-    async fn lacks_many(&self, sweep: &Sweep) -> Result<bool> {
-        let Some(total) = sweep.read.expected() else {
+    async fn lacks_many(&self, comparison: &Comparison) -> Result<bool> {
+        let Some(total) = comparison.read.expected() else {
             return Ok(false);
         };
         let many = REST_PAGE_ROWS.max(total * IDS_A_QUERY as u64 / BULK_PAGE_ROWS);
         if total <= many {
             return Ok(false);
         }
-        let (table, shape) = (self.writer.table(), &self.writer.checkpoint.shape);
-        let stores_deleted = shape.deletes == Deletes::Mark && shape.scope.include_deleted;
+        let (table, schema) = (self.writer.table(), &self.writer.checkpoint.schema);
+        let stores_deleted = schema.deletes == Deletes::Mark && schema.scope.include_deleted;
         if stores_deleted && total > table.stored().map_or(0, |stored| stored.rows) + many {
             return Ok(true);
         }
@@ -191,15 +205,15 @@ impl Steps<'_> {
             return Ok(false);
         }
         // The rest may be in the recycle bin.
-        let counting = self.fetcher.count_live(&sweep.read.span);
+        let counting = self.extractor.count_live(&comparison.read.span);
         let in_org = self.pass.engine.unless_cancelled(counting).await??;
         Ok(in_org.rows().is_none_or(|rows| rows > live + many))
     }
 }
 
-fn is_short(sweep: &Sweep) -> bool {
-    match sweep.read.volume {
-        Some(Volume::Huge) => false,
-        volume => volume.and_then(Volume::estimate) <= Some(SHORT_ROWS),
+fn is_short(comparison: &Comparison) -> bool {
+    match comparison.read.row_count {
+        Some(RowCount::Huge) => false,
+        row_count => row_count.and_then(RowCount::estimate) <= Some(SHORT_ROWS),
     }
 }

@@ -1,13 +1,15 @@
 //! What it takes to follow an object from pass to pass, once it is loaded.
 
+use downpour_extract::{Prefetch, Projection};
+use downpour_model::checkpoint::{Activity, ranges_for};
+use downpour_model::read::RowCount;
+use downpour_model::settings::{FindChanges, Mode};
+use downpour_model::watermark::DAY;
 use downpour_salesforce::{QUERIES_A_CALL, READS_A_CALL};
 
 use super::Plan;
-use super::sweep::every;
-use crate::audit::ranges_for;
-use crate::fetch::{Prefetch, Volume};
-use crate::watermark::DAY;
-use crate::{Activity, Cost, FindChanges, Mode, Projection};
+use super::comparison::every;
+use crate::report::Cost;
 
 /// The share of a call that a describe or a log takes, and that a query does.
 const A_READ: f64 = 1.0 / READS_A_CALL as f64;
@@ -64,9 +66,9 @@ impl Plan {
                 (false, true) => 1.0,
             },
         );
-        add(self.sweep_period(), self.calls_to_read(rows, keys));
+        add(self.comparison_period(), self.calls_to_read(rows, keys));
         let ranges = ranges_for(rows);
-        if ranges > 1 || self.sweep_period().is_none() {
+        if ranges > 1 || self.comparison_period().is_none() {
             let calls = ranges as f64 * self.calls_to_read(rows / ranges, whole);
             add(every(self.settings.audit), calls);
         }
@@ -77,7 +79,7 @@ impl Plan {
     }
 
     fn calls_to_read(&self, rows: u64, selected: &Projection) -> f64 {
-        let step = self.cost_of_rows(Activity::Compare, "", Volume::About(rows), selected);
+        let step = self.cost_of_rows(Activity::Compare, "", RowCount::About(rows), selected);
         let is_shared = rows <= Prefetch::MOST_ROWS && !self.source.learned.get().is_slow;
         match step.api_calls {
             1 if is_shared => A_QUERY,

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use downpour_model::Result;
+use downpour_model::checkpoint::PendingWork;
+use downpour_model::error::is_outage;
+use downpour_model::schema::logs_every_delete;
+use downpour_model::settings::Absent;
 use downpour_salesforce::{DeleteLog, DeleteWindow, Deletion, ErrorKind};
 
-use super::{Plan, Step};
-use crate::error::is_outage;
-use crate::schema::logs_every_delete;
-use crate::{Absent, Result};
+use super::{Plan, ReadStep};
 
 /// The documented reach of the log. The org may answer for longer, but without the older entries.
 const LOG_REACH: TimeDelta = TimeDelta::days(15);
@@ -26,7 +28,11 @@ impl LogAnswer {
 }
 
 impl Plan {
-    pub(super) fn take_log(&mut self, answer: Option<Arc<LogAnswer>>) -> Result<()> {
+    pub(super) fn take_log(
+        &mut self,
+        answer: Option<Arc<LogAnswer>>,
+        work: &mut PendingWork,
+    ) -> Result<()> {
         use ErrorKind::*;
         let Some(answer) = answer else {
             return Ok(());
@@ -35,22 +41,23 @@ impl Plan {
         self.trusts_log = log.is_ok() && logs_every_delete(&self.describe);
         let gap = match log {
             Ok(log) => {
-                // Whatever was purged before Ids were last compared has been dealt with, unless it
-                // had yet to commit: an entry bears the time at which its transaction began.
+                // The org purges the oldest entries. That is harmless if Ids have been compared since,
+                // unless a delete had yet to commit then: an entry bears the time at which its
+                // transaction began, so it may be older than that comparison.
                 let checkpoint = &self.checkpoint;
                 let dealt_with = checkpoint.reconciled_at.min(checkpoint.deletes.settled);
                 let is_purged = log
                     .earliest_available
                     .is_some_and(|earliest| earliest > window.start && earliest >= dealt_with);
                 if !log.deleted.is_empty() {
-                    self.steps.push(Step::Deletes(answer.clone()));
+                    self.reads.push(ReadStep::Deletes(answer.clone()));
                 }
                 (is_purged || window.start < self.began() - LOG_REACH).then_some("has a gap")
             }
             Err(error) => match error.kind() {
                 NotReplicable => None,
                 TooManyIds => {
-                    self.checkpoint.owed.mass_delete = true;
+                    work.mass_delete = true;
                     Some("is too long to read")
                 }
                 ReplicationWindow => Some("does not reach back to the last pass"),
@@ -59,8 +66,7 @@ impl Plan {
             },
         };
         if let Some(gap) = gap {
-            let owed = &mut self.checkpoint.owed;
-            (owed.reconcile, owed.log_gap) = (true, true);
+            (work.reconcile, work.log_gap) = (true, true);
             let loss = match self.source.absent {
                 Absent::Keep => {
                     "; a row that is gone for good cannot be told from one that has aged out, and stays"

@@ -1,25 +1,25 @@
-//! The half of a plan that follows from the fields and the checkpoint. It says what to ask the org.
+//! The second part of a plan, which follows from the fields and the checkpoint. It says what to ask
+//! the org.
 
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use downpour_salesforce::{DeleteWindow, Describe, JobRef, Query};
+use downpour_extract::{Forgotten, Learned, MOST_ROWS_BY_REST, Source, SourceState};
+use downpour_model::Result;
+use downpour_model::checkpoint::{Checkpoint, Overlap, Stretches};
+use downpour_model::names::IS_ARCHIVED;
+use downpour_model::read::{ReadState, RowCount, Span};
+use downpour_model::schema::{Evolution, RowAssembler, TableSchema, evolve};
+use downpour_model::settings::{FindChanges, Mode, ObjectSettings, Scope};
+use downpour_model::watermark::{OrgTime, delete_window};
+use downpour_salesforce::{DeleteWindow, Describe, Query};
 
-use super::News;
-use crate::checkpoint::Checkpoint;
-use crate::fetch::{Learned, MOST_ROWS_BY_REST, Read, Span, Volume};
-use crate::forget::Forgotten;
-use crate::ledger::{Ledger, Place};
-use crate::overlap::{Overlap, Stretches};
-use crate::schema::{Evolution, IS_ARCHIVED, Known, Shape, Shaper, Source, evolve};
-use crate::watermark::{OrgTime, delete_window};
-use crate::{Api, FindChanges, Mode, ObjectSettings, Result, Scope};
+use super::ChangeEstimate;
+use super::setup::{Setup, staging_settings};
+use crate::table::Placement;
 
 /// getUpdated reaches back 30 days; this leaves a margin.
 const UPDATES_REACH: TimeDelta = TimeDelta::days(29);
-
-/// A saved time that is further ahead of the org's clock than this came from a wrong `Date` header.
-const MOST_AHEAD: TimeDelta = TimeDelta::minutes(5);
 
 /// A shared count stops here, where the choice of API is settled, so that it is quick.
 pub(crate) const COUNT_LIMIT: u64 = MOST_ROWS_BY_REST + 1;
@@ -32,10 +32,10 @@ pub(crate) struct Draft {
     pub(super) evolution: Evolution,
     pub(super) saved: Option<Checkpoint>,
     /// Saved reads whose jobs are of no more use.
-    pub(super) abandoned: Vec<Read>,
+    pub(super) abandoned: Vec<ReadState>,
     pub(super) stored_rows: u64,
     pub(super) reads_clock: bool,
-    pub(super) is_reload: bool,
+    pub(super) setup: Setup,
     /// Why all values must be compared, if they must.
     pub(super) distrust: Option<&'static str>,
 }
@@ -45,42 +45,48 @@ pub(crate) enum Probe {
     /// Five times as many of these go in a call as counts do.
     Updated(DeleteWindow),
     Count(Query),
-    Known(News),
+    SourceState(ChangeEstimate),
 }
 
 impl Draft {
-    /// `now` is on the org's clock. `replaced` is the table that a reload is for. With `is_resync`,
-    /// saved jobs are let go.
+    /// `now` is on the org's clock. With `is_resync`, saved jobs are let go.
     pub fn new(
         org_id: &str,
-        (ledger, replaced): (&Ledger, Option<&Checkpoint>),
+        setup: Setup,
         forgotten: Arc<Forgotten>,
         describe: Describe,
-        settings: ObjectSettings,
+        settings: &ObjectSettings,
         now: OrgTime,
         is_resync: bool,
     ) -> Result<Self> {
-        let (saved, stored) = (ledger.checkpoint(), ledger.table.stored());
+        let settings = match setup.is_reload() {
+            true => staging_settings(settings),
+            false => settings.clone(),
+        };
+        let (saved, stored) = (
+            setup.working.checkpoint.as_ref(),
+            setup.working.stored.as_ref(),
+        );
         let own = saved.filter(|saved| saved.org_id == org_id);
         let (saved, mut evolution) = match (saved, stored) {
             (Some(saved), Some(stored)) => (
                 Some(saved),
-                evolve(&saved.shape, &stored.schema, &describe, &settings)?,
+                evolve(&saved.schema, &stored.schema, &describe, &settings)?,
             ),
             // With no row stored, saved progress is worth keeping only if nothing has changed.
             _ => {
-                let shape = Shape::of(&describe, &settings)?;
+                let schema = TableSchema::of(&describe, &settings)?;
                 let is_current =
-                    |saved: &&Checkpoint| saved.object == describe.name && saved.shape == shape;
-                (own.filter(is_current), Evolution::none(shape))
+                    |saved: &&Checkpoint| saved.object == describe.name && saved.schema == schema;
+                (own.filter(is_current), Evolution::none(schema))
             }
         };
         if let Some(stored) = stored {
-            let is_repartitioned = ledger.place == Place::Visible
-                && stored.partition_by != evolution.shape.partition_by(&settings)?;
+            let is_repartitioned = setup.working.placement == Placement::Visible
+                && stored.partition_by != evolution.schema.partition_by(&settings)?;
             // The org cannot put an added column right, but computing it again does.
             evolution.rewrite |=
-                is_repartitioned || (stored.disturbed && !evolution.shape.added.is_empty());
+                is_repartitioned || (stored.disturbed && !evolution.schema.added.is_empty());
         }
         let mut saved = saved.cloned();
         let outdated = own.filter(|_| saved.is_none());
@@ -88,32 +94,29 @@ impl Draft {
         let is_disturbed = stored.is_some_and(|stored| stored.disturbed);
         let mut distrust = is_disturbed.then_some("someone else changed the table");
         if let Some(saved) = &mut saved {
-            saved.audit.start_if_new(saved.changes.began);
-            if saved.latest_time() > now + MOST_AHEAD {
-                saved.forget_times(now, settings.lookback);
+            if saved.check_times(now, settings.lookback) {
                 distrust = distrust.or(Some("an earlier pass was dated ahead of the org's clock"));
             }
-            abandoned.extend(start_over_where_due(saved, settings.api, now, is_resync));
+            abandoned.extend(saved.drop_outdated_jobs(settings.api, now, is_resync));
         }
         let is_alike = |old: &&Checkpoint| {
             old.org_id == org_id && old.object == describe.name && old.api == Some(settings.api)
         };
         let (restrictions, caught) = saved
             .as_ref()
-            .or(replaced.filter(is_alike))
+            .or(setup.replaced.as_ref().filter(is_alike))
             .map(|saved| (saved.restrictions.clone(), saved.audit.caught.clone()))
             .unwrap_or_default();
-        let shape = &evolution.shape;
-        let known = Known {
+        let schema = &evolution.schema;
+        let known = SourceState {
             learned: Learned::new(restrictions),
             caught,
             forgotten,
         };
         Ok(Self {
             org_id: org_id.into(),
-            source: Source::knowing(&describe, shape, &settings, known)?,
-            reads_clock: Shaper::new(shape, &settings)?.reads_clock(),
-            is_reload: replaced.is_some(),
+            source: Source::with_state(&describe, schema, &settings, known)?,
+            reads_clock: RowAssembler::new(schema, &settings)?.reads_clock(),
             stored_rows: stored.map_or(0, |stored| stored.rows),
             saved,
             abandoned,
@@ -121,6 +124,7 @@ impl Draft {
             describe,
             settings,
             evolution,
+            setup,
         })
     }
 
@@ -153,7 +157,7 @@ impl Draft {
         Some(overlap.stretches(saved.changes, self.settings.lookback))
     }
 
-    /// Changed rows, whether or not they match `where`. They are owed for as long as deletes are.
+    /// Changed rows, whether or not they match `where`. They are due for as long as deletes are.
     pub(super) fn departures(&self, from: OrgTime) -> Option<Span> {
         let saved = self
             .followed()
@@ -162,16 +166,16 @@ impl Draft {
             true => from,
             false => from.min(saved.deletes.start(self.settings.lookback)),
         };
-        Some(Span::departures(&self.source, from))
+        Some(self.source.departures_span(from))
     }
 
     /// The rows whose number decides what this pass does. `None` if it reads them all anyway.
     pub(super) fn span(&self) -> Option<Span> {
         if self.is_first_pass() {
-            return Some(Span::load(&self.source));
+            return Some(self.source.load_span());
         }
         let stretches = self.stretches()?;
-        let changes = || Span::changes(&self.source, stretches.whole_from);
+        let changes = || self.source.changes_span(stretches.whole_from);
         Some(
             self.departures(stretches.recent_from)
                 .unwrap_or_else(changes),
@@ -196,13 +200,13 @@ impl Draft {
         let restrictions = self.source.learned.get();
         match self.span() {
             Some(_) if restrictions.by_parent.is_some() => {
-                Probe::Known(News::Counted(Volume::NeedsFilter))
+                Probe::SourceState(ChangeEstimate::Counted(RowCount::NeedsFilter))
             }
             Some(span) if !restrictions.no_count && !restrictions.is_slow => Probe::Count(Query {
                 limit: Some(COUNT_LIMIT as u32),
-                ..span.query(&self.source, &self.source.whole.id_only())
+                ..self.source.query(&span, &self.source.whole.id_only())
             }),
-            _ => Probe::Known(News::Unknown),
+            _ => Probe::SourceState(ChangeEstimate::Unknown),
         }
     }
 
@@ -247,33 +251,8 @@ impl Draft {
             include_deleted: self.source.scope.include_deleted,
             ..Scope::default()
         };
-        dated_by.is_some_and(|name| self.evolution.shape.cursor == [name])
+        dated_by.is_some_and(|name| self.evolution.schema.cursor == [name])
             && self.source.scope == all_rows
             && self.source.filters_by_cursor()
     }
-}
-
-/// Drops saved jobs and restrictions that are outdated or that the user wants gone. Gives the reads
-/// that had the jobs.
-fn start_over_where_due(
-    saved: &mut Checkpoint,
-    api: Api,
-    now: OrgTime,
-    is_resync: bool,
-) -> Vec<Read> {
-    let sweep = saved.sweep.as_mut().map(|(sweep, _)| &mut sweep.read);
-    let mut reads: Vec<&mut Read> = saved.read.iter_mut().chain(sweep).collect();
-    let is_of_other_api = |job: &JobRef| api == Api::Rest || job.is_v1() != (api == Api::Bulk1);
-    let is_changed = saved.api.replace(api).is_some_and(|old| old != api)
-        || reads.iter().any(|read| read.jobs().any(is_of_other_api));
-    if is_changed || (reads.is_empty() && saved.restrictions.is_outdated(now)) {
-        saved.restrictions.forget();
-    }
-    reads.retain(|_| is_resync || is_changed);
-    let drop_jobs = |read: &mut Read| {
-        let old = read.clone();
-        read.forget_jobs();
-        old
-    };
-    reads.into_iter().map(drop_jobs).collect()
 }

@@ -1,23 +1,24 @@
 //! Compares tables with the org, and tells faults from what has simply changed since the last sync.
 
 mod own_work;
-mod report;
 mod table;
-mod tally;
 
 use std::sync::Arc;
 
-pub use report::{Depth, Difference, DifferenceKind, Findings, Verdict, VerifyReport};
-
-pub(crate) use tally::Tally;
+use downpour_extract::Forgotten;
+use downpour_model::error::{Outcome, Problem};
+use downpour_model::{Error, Result};
 
 use crate::blind_spots::Permissions;
-use crate::forget::Forgotten;
+use crate::engine::Engine;
+use crate::findings::{Depth, Findings, Verdict, VerifyReport};
+use crate::forget::load_forgotten;
 use crate::lanes::Lane;
 use crate::panics::catch_panic;
 use crate::pass::{Pass, Request, Tables, Task};
+use crate::report::Event;
 use crate::selection::{Presence, Target};
-use crate::{Engine, Error, Event, Outcome, Problem, Result};
+use table::compare_table;
 
 impl Engine {
     /// Writes nothing unless it is to `repair`, and then only the rows that differ.
@@ -51,7 +52,7 @@ impl Engine {
             }));
         let queries = permissions.queries();
         permissions.take(self.unless_cancelled(client.query_each(&queries)).await?);
-        let forgotten = Arc::new(Forgotten::load(self.destination.as_ref()).await?);
+        let forgotten = Arc::new(load_forgotten(self.destination.as_ref()).await?);
         let tasks = objects.into_iter().map(|(target, describe)| {
             let blind_spots = describe
                 .as_ref()
@@ -92,7 +93,7 @@ impl Engine {
         })
     }
 
-    /// A repair is a pass that owes a comparison, so it has a pass's guards and can be resumed.
+    /// A repair is a pass that needs a comparison, so it has a pass's guards and can be resumed.
     async fn repair(&self, verdicts: &mut [Verdict], depth: Depth) -> Result<()> {
         let differing = verdicts
             .iter()
@@ -130,14 +131,14 @@ async fn verdict(
     let findings = async {
         let tables = Tables::open(&pass.engine, &target).await?;
         is_stored = tables.is_stored();
-        let mut ledger = tables.main;
-        if let Some(saved) = ledger.committed() {
+        let mut tracked = tables.main;
+        if let Some(saved) = tracked.committed() {
             complete_to = saved.complete_to;
             blind_spots.extend(saved.restrictions.shortfall.map(|it| it.to_string()));
-        } else if let Some(refusal) = ledger.refusal.take() {
+        } else if let Some(refusal) = tracked.refusal.take() {
             return Err(Error::Unsupported(refusal.words));
         }
-        table::compare(&pass, &target, &describe?, &mut ledger, forgotten, depth).await
+        compare_table(&pass, &target, &describe?, &mut tracked, forgotten, depth).await
     };
     let findings: Result<Findings, Error> = catch_panic(findings).await;
     let (outcome, problem) = match &findings {

@@ -3,60 +3,60 @@
 use arrow_array::cast::AsArray;
 use arrow_ord::cmp::distinct;
 use downpour_destination::{ID_COLUMN, Table};
+use downpour_model::Result;
+use downpour_model::checkpoint::Checkpoint;
+use downpour_model::schema::{DerivedLayout, RowAssembler};
+use downpour_model::values::Values;
 use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 
-use super::{Depth, DifferenceKind, Tally};
-use crate::Result;
-use crate::checkpoint::Checkpoint;
-use crate::derived::{Derived, Form};
-use crate::ledger::Ledger;
+use crate::derived::Derived;
+use crate::findings::{Depth, DifferenceKind, Tally};
 use crate::pass::Pass;
-use crate::schema::{Shaper, Values};
 use crate::selection::Target;
-use crate::write::all_rows;
+use crate::table::{TrackedTable, all_rows, fit_values};
 
 pub(super) async fn check_own_work(
     pass: &Pass,
     target: &Target,
-    ledger: &mut Ledger,
+    tracked: &mut TrackedTable,
     saved: &Checkpoint,
     depth: Depth,
     tally: &mut Tally,
 ) -> Result<()> {
-    if depth == Depth::Values && !saved.shape.added.is_empty() {
+    if depth == Depth::Values && !saved.schema.added.is_empty() {
         check_added(
-            ledger.table.as_ref(),
-            &Shaper::new(&saved.shape, &target.settings)?,
+            tracked.table.as_ref(),
+            &RowAssembler::new(&saved.schema, &target.settings)?,
             saved,
             tally,
         )
         .await?;
     }
-    for form in Form::wanted(&saved.shape, &target.settings)? {
-        let mut derived = Derived::open(&pass.engine, target, form, saved).await?;
-        derived.check(ledger.table.as_mut(), tally).await?;
+    for layout in DerivedLayout::wanted(&saved.schema, &target.settings)? {
+        let mut derived = Derived::open(&pass.engine, target, layout, saved).await?;
+        derived.check(tracked.table.as_mut(), tally).await?;
     }
     Ok(())
 }
 
 async fn check_added(
     table: &dyn Table,
-    shaper: &Shaper,
+    assembler: &RowAssembler,
     saved: &Checkpoint,
     tally: &mut Tally,
 ) -> Result<()> {
     let mut batches = all_rows(table);
     while let Some(batch) = batches.try_next().await? {
-        let (mut computed, _) = shaper.carry(&Values::of(&batch), &saved.shape);
-        shaper.add_columns(&mut computed, saved.synced_at);
-        computed.fit_to(table, &shaper.columns);
+        let (mut computed, _) = assembler.carry(&Values::of(&batch), &saved.schema);
+        assembler.add_columns(&mut computed, saved.synced_at);
+        fit_values(&mut computed, table, &assembler.columns);
         for name in saved
-            .shape
+            .schema
             .added
             .iter()
             .map(|added| &added.name)
-            .filter(|name| !shaper.is_volatile(name))
+            .filter(|name| !assembler.is_volatile(name))
         {
             let pair = computed.0.get(name).zip(batch.column_by_name(name));
             let differs = pair.and_then(|(computed, stored)| distinct(computed, stored).ok());

@@ -2,54 +2,55 @@
 
 use std::sync::Arc;
 
+use downpour_extract::{
+    Download, Extractor, Forgotten, IDS_A_QUERY, IdSet, Learned, ReadEvent, Rows, Source,
+    SourceState, Volatility,
+};
+use downpour_model::checkpoint::{Activity, Checkpoint};
+use downpour_model::error::{Outcome, is_outage};
+use downpour_model::names::DELETED_COLUMN;
+use downpour_model::read::{ReadState, RowCount, Span};
+use downpour_model::schema::{TableSchema, evolve};
+use downpour_model::settings::{Absent, Deletes, Drift, OnAdded, Period};
+use downpour_model::watermark::{OrgTime, delete_window};
+use downpour_model::{Error, Result};
 use downpour_salesforce::{Describe, RecordId};
 use foldhash::HashSet;
 
 use super::own_work::check_own_work;
-use super::tally::Tally;
-use super::{Depth, DifferenceKind, Findings};
-use crate::checkpoint::Checkpoint;
-use crate::compare::{
-    StoredIds, differing_columns, find_keys, live_rows, newest_versions, stored_ids,
-};
-use crate::decode::Changes;
-use crate::error::is_outage;
-use crate::fetch::{Fetcher, IDS_A_QUERY, Learned, Piece, Read, Reading, Span, Volume};
-use crate::forget::Forgotten;
-use crate::id_set::IdSet;
-use crate::ledger::{Ledger, Place};
+use crate::findings::{Depth, DifferenceKind, Findings, Tally};
 use crate::pass::{Pass, ensure_same};
 use crate::plan::is_costly;
-use crate::schema::{DELETED_COLUMN, Known, Shape, Source, evolve};
+use crate::report::Event;
 use crate::selection::{Presence, Target};
-use crate::watermark::{OrgTime, delete_window};
-use crate::{
-    Absent, Activity, Deletes, Drift, Error, Event, OnAdded, Outcome, Period, Result, Rows,
+use crate::table::{
+    Placement, StoredIds, TrackedTable, differing_columns, find_keys, fit_rows, live_rows,
+    newest_versions, stored_ids,
 };
 
-pub(super) async fn compare(
+pub(super) async fn compare_table(
     pass: &Pass,
     target: &Target,
     describe: &Describe,
-    ledger: &mut Ledger,
+    tracked: &mut TrackedTable,
     forgotten: Arc<Forgotten>,
     depth: Depth,
 ) -> Result<Findings> {
-    let (saved, complete_to) = loaded(ledger)?;
+    let (saved, complete_to) = loaded(tracked)?;
     ensure_same(&saved, &pass.engine, target)?;
     let mut target = target.clone();
     target.settings.scope = target
         .settings
         .scope
-        .fixed(Some(&saved.shape.scope), complete_to);
+        .fixed(Some(&saved.schema.scope), complete_to);
     let target = &target;
-    let (source, pending_fields) = comparable(target, describe, ledger, &saved, forgotten)?;
+    let (source, pending_fields) = comparable(target, describe, tracked, &saved, forgotten)?;
     let projection = match depth {
         Depth::Values => source.whole.clone(),
         Depth::Counts | Depth::Ids => source.whole.keys(),
     };
-    let fetcher = Arc::new(pass.fetcher(&pass.engine.client, source, target.settings.api));
-    let (activity, expected_rows) = (Activity::Verify, Some(ledger.rows()));
+    let extractor = Arc::new(pass.extractor(&pass.engine.client, source, target.settings.api));
+    let (activity, expected_rows) = (Activity::Verify, Some(tracked.rows()));
     pass.observe(
         target,
         Event::Began {
@@ -59,15 +60,15 @@ pub(super) async fn compare(
     );
 
     let mut tally = Tally::default();
-    check_own_work(pass, target, ledger, &saved, depth, &mut tally).await?;
-    let all = stored_ids(ledger.table.as_ref(), |_| true, None).await?;
+    check_own_work(pass, target, tracked, &saved, depth, &mut tally).await?;
+    let all = stored_ids(tracked.table.as_ref(), |_| true, None).await?;
     all.ids.repeats(|id| {
         tally.surplus(id.as_str());
         Ok(())
     })?;
-    let live = live_rows(ledger.table.as_ref()).await?;
+    let live = live_rows(tracked.table.as_ref()).await?;
     if depth == Depth::Counts
-        && fetcher.count_live(&Span::load(&fetcher.source)).await? == Volume::Rows(live.count)
+        && extractor.count_live(&extractor.source.load_span()).await? == RowCount::Rows(live.count)
     {
         return Ok(Findings {
             org_rows: live.count,
@@ -75,37 +76,40 @@ pub(super) async fn compare(
         });
     }
 
-    let (settings, source) = (&target.settings, &fetcher.source);
+    let (settings, source) = (&target.settings, &extractor.source);
     let unread_from = saved.read.as_ref().and_then(|read| read.span.from);
     let mut next_start = saved.changes.start(settings.lookback);
     if source.filters_by_time() && !source.filters_by_cursor() {
         // A stamp that moves without the stand-in for the cursor is seen by `refresh`.
         next_start = next_start.min(saved.refreshed_at);
     }
-    let is_disturbed = ledger.table.stored().is_some_and(|stored| stored.disturbed);
+    let is_disturbed = tracked
+        .table
+        .stored()
+        .is_some_and(|stored| stored.disturbed);
     let mut comparison = Comparison {
         is_disturbed,
         awaits_refresh: !is_disturbed && settings.refresh != Period::Never,
         awaits_full_read: !is_disturbed
             && !source.has_cursor()
-            && is_costly(source, settings, &saved, ledger.rows()),
-        next_start: fetcher
+            && is_costly(source, settings, &saved, tracked.rows()),
+        next_start: extractor
             .source
             .first_stamp_since(unread_from.unwrap_or(next_start).min(next_start))
             .timestamp_micros(),
         complete_to: complete_to.timestamp_micros(),
-        shape: &saved.shape,
+        schema: &saved.schema,
         listed: IdSet::default(),
         vanished: IdSet::default(),
         tally,
-        ledger,
+        tracked,
     };
-    let read = Read::new(Span::everything(), None);
-    let mut reading = Reading::start(&fetcher, &projection, read, &pass.engine.cancel);
+    let read = ReadState::new(Span::everything(), None);
+    let mut download = Download::start(&extractor, &projection, read, &pass.engine.cancel);
     let compared: Result<()> = async {
-        while let Some(piece) = reading.next().await? {
-            if let Piece::Rows(mut rows) = piece {
-                rows.fit_to(comparison.ledger.table.as_ref());
+        while let Some(event) = download.next().await? {
+            if let ReadEvent::Rows(mut rows) = event {
+                fit_rows(&mut rows, comparison.tracked.table.as_ref());
                 comparison.compare(&rows).await?;
                 pass.observe(target, Event::Rows(rows.len() as u64));
             }
@@ -113,23 +117,23 @@ pub(super) async fn compare(
         Ok(())
     }
     .await;
-    fetcher.abandon(&reading.read).await;
+    extractor.abandon(&download.read).await;
     compared?;
     let table_rows = live.count;
     let tally = comparison
-        .judge_absences(live, pass, target, &saved, &fetcher)
+        .judge_absences(live, pass, target, &saved, &extractor)
         .await?;
     tally.findings(table_rows, pending_fields)
 }
 
-fn loaded(ledger: &Ledger) -> Result<(Checkpoint, OrgTime)> {
-    if let Some(saved) = ledger.committed()
+fn loaded(tracked: &TrackedTable) -> Result<(Checkpoint, OrgTime)> {
+    if let Some(saved) = tracked.committed()
         && let Some(complete_to) = saved.complete_to
     {
         return Ok((saved.clone(), complete_to));
     }
     Err(
-        match ledger
+        match tracked
             .last_run()
             .filter(|run| run.outcome == Outcome::Skipped)
         {
@@ -146,7 +150,7 @@ fn loaded(ledger: &Ledger) -> Result<(Checkpoint, OrgTime)> {
 fn comparable(
     target: &Target,
     describe: &Describe,
-    ledger: &Ledger,
+    tracked: &TrackedTable,
     saved: &Checkpoint,
     forgotten: Arc<Forgotten>,
 ) -> Result<(Source, Vec<String>)> {
@@ -159,35 +163,35 @@ fn comparable(
         },
         ..Drift::default()
     };
-    let schema = &ledger.table.stored().expect("it is loaded").schema;
-    let evolution = evolve(&saved.shape, schema, describe, &settings)?;
-    let is_moved = (ledger.place == Place::Hidden) != settings.is_derived();
-    if evolution.reload || is_moved || !evolution.concealed.is_empty() {
+    let schema = &tracked.table.stored().expect("it is loaded").schema;
+    let evolution = evolve(&saved.schema, schema, describe, &settings)?;
+    let is_moved = (tracked.place == Placement::Hidden) != settings.is_derived();
+    if evolution.reload || is_moved || !evolution.redacted.is_empty() {
         return Err(Error::needs_operator(
             "its settings have changed since the last sync",
             "run `downpour sync` first",
         ));
     }
-    let mut pending = saved.owed.backfill.clone();
+    let mut pending = saved.pending.backfill.clone();
     pending.extend(evolution.backfill);
-    let mut shape = evolution.shape;
-    shape
+    let mut schema = evolution.schema;
+    schema
         .fields
         .retain(|field| !pending.contains(&field.column.name) || field.is_named("Id"));
-    let known = Known {
+    let known = SourceState {
         learned: Learned::new(saved.restrictions.clone()),
         caught: saved.audit.caught.clone(),
         forgotten,
     };
     Ok((
-        Source::knowing(describe, &shape, &settings, known)?,
+        Source::with_state(describe, &schema, &settings, known)?,
         pending.into_iter().collect(),
     ))
 }
 
 struct Comparison<'a> {
-    ledger: &'a mut Ledger,
-    shape: &'a Shape,
+    tracked: &'a mut TrackedTable,
+    schema: &'a TableSchema,
     is_disturbed: bool,
     /// A value that can change with no stamp will be read again, and nobody else has changed it here.
     awaits_refresh: bool,
@@ -207,7 +211,7 @@ impl Comparison<'_> {
         let projection = &rows.projection;
         let name = |at: usize| projection.fields[at].column.name.clone();
         let stored = find_keys(
-            self.ledger.table.as_mut(),
+            self.tracked.table.as_mut(),
             projection,
             rows.ids.iter().copied(),
         )
@@ -216,9 +220,9 @@ impl Comparison<'_> {
         let mut alike = Vec::new();
         for row in newest_versions(rows) {
             let (id, stamp, deleted) = (rows.ids[row], rows.stamp(row), rows.deleted[row]);
-            let (scope, key) = (&self.shape.scope, stored.by_id.get(&id));
+            let (scope, key) = (&self.schema.scope, stored.by_id.get(&id));
             let is_left_out = scope.is_past_end(stamp)
-                || (deleted && self.shape.deletes == Deletes::Remove)
+                || (deleted && self.schema.deletes == Deletes::Remove)
                 || (!scope.include_deleted && (deleted || rows.is_archived(row)));
             self.tally
                 .live_in_org
@@ -254,7 +258,7 @@ impl Comparison<'_> {
         }
         let columns: Vec<usize> = projection.comparable().collect();
         let differing =
-            differing_columns(self.ledger.table.as_mut(), rows, &alike, &columns).await?;
+            differing_columns(self.tracked.table.as_mut(), rows, &alike, &columns).await?;
         for ((row, _), columns) in alike
             .iter()
             .zip(differing)
@@ -262,10 +266,10 @@ impl Comparison<'_> {
         {
             let id = rows.ids[*row];
             let names = || columns.iter().copied().map(name).collect();
-            let is_stale = |at: &usize| match projection.fields[*at].changes {
-                Changes::OnRead => true,
-                Changes::Silently => self.awaits_refresh,
-                Changes::WithStamp => false,
+            let is_stale = |at: &usize| match projection.fields[*at].volatility {
+                Volatility::OnRead => true,
+                Volatility::Silently => self.awaits_refresh,
+                Volatility::WithStamp => false,
             };
             if columns.iter().all(is_stale) {
                 self.tally.note(id, DifferenceKind::Stale, names)?;
@@ -297,11 +301,11 @@ impl Comparison<'_> {
         pass: &Pass,
         target: &Target,
         saved: &Checkpoint,
-        fetcher: &Arc<Fetcher>,
+        extractor: &Arc<Extractor>,
     ) -> Result<Tally> {
-        live.alien.iter().for_each(|id| self.tally.surplus(id));
+        live.invalid.iter().for_each(|id| self.tally.surplus(id));
         let mut absent = live.ids.without(self.listed)?.0.into_sorted()?;
-        let (source, mut in_bin) = (&fetcher.source, self.vanished.duplicate()?.into_sorted()?);
+        let (source, mut in_bin) = (&extractor.source, self.vanished.duplicate()?.into_sorted()?);
         while let Some(id) = absent.pop()? {
             self.vanished.extend([id])?;
         }
@@ -314,7 +318,7 @@ impl Comparison<'_> {
         let (mut logged, mut unexplained) = (None, IdSet::default());
         while let Some(id) = vanished.pop()? {
             if logged.is_none() {
-                let mut ids = departures(pass, target, saved, fetcher).await?;
+                let mut ids = departures(pass, target, saved, extractor).await?;
                 ids.extend(logged_deletes(pass, target, saved).await?)?;
                 logged = Some(ids.into_sorted()?);
             }
@@ -335,7 +339,7 @@ impl Comparison<'_> {
                 true => HashSet::default(),
                 false => {
                     pass.engine
-                        .unless_cancelled(fetcher.live_among(&ids))
+                        .unless_cancelled(extractor.live_among(&ids))
                         .await??
                 }
             };
@@ -381,17 +385,17 @@ async fn departures(
     pass: &Pass,
     target: &Target,
     saved: &Checkpoint,
-    fetcher: &Arc<Fetcher>,
+    extractor: &Arc<Extractor>,
 ) -> Result<IdSet> {
-    let source = &fetcher.source;
+    let source = &extractor.source;
     if source.scope.filter.is_none() || !source.filters_by_time() {
         return Ok(IdSet::default());
     }
-    let span = Span::departures(source, saved.deletes.start(target.settings.lookback));
-    let mut listing = Reading::start(
-        fetcher,
+    let span = source.departures_span(saved.deletes.start(target.settings.lookback));
+    let mut listing = Download::start(
+        extractor,
         &source.whole.id_only(),
-        Read::new(span, None),
+        ReadState::new(span, None),
         &pass.engine.cancel,
     );
     Ok(listing.ids().await?.0)

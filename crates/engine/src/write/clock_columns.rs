@@ -6,21 +6,21 @@ use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use arrow_ord::cmp::distinct;
 use downpour_destination::ID_COLUMN;
+use downpour_extract::IdSet;
+use downpour_model::names::DELETED_COLUMN;
+use downpour_model::values::{Values, flags, id_array};
+use downpour_model::{Error, Result};
 use downpour_salesforce::RecordId;
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
-use super::{Writer, all_rows};
-use crate::compare::{IDS_A_SEARCH, find_keys};
-use crate::decode::{flags, id_array};
-use crate::id_set::IdSet;
-use crate::schema::{DELETED_COLUMN, Values};
-use crate::{Error, Result};
+use super::Writer;
+use crate::table::{IDS_A_SEARCH, all_rows, find_keys, fit_values};
 
 impl Writer<'_> {
     /// Stages the live rows in which any of them now has another value.
     pub async fn recompute_clock_columns(&mut self, cancel: &CancellationToken) -> Result<()> {
-        if !self.shaper.reads_clock() {
+        if !self.assembler.reads_clock() {
             return Ok(());
         }
         self.settle().await?;
@@ -28,8 +28,12 @@ impl Writer<'_> {
         let mut outdated = outdated.ok_or(Error::Interrupted)??.into_sorted()?;
         while let Some(ids) = outdated.next_chunk(IDS_A_SEARCH)? {
             self.make_room_for(&ids).await?;
-            let stored =
-                find_keys(self.ledger.table.as_mut(), &self.whole, ids.iter().copied()).await?;
+            let stored = find_keys(
+                self.tracked.table.as_mut(),
+                &self.whole,
+                ids.iter().copied(),
+            )
+            .await?;
             let found = ids
                 .into_iter()
                 .filter_map(|id| Some((id, stored.by_id.get(&id)?.at)));
@@ -55,8 +59,8 @@ impl Writer<'_> {
         let mut batches = all_rows(self.table());
         while let Some(batch) = batches.try_next().await? {
             let mut computed = Values::of(&batch);
-            self.shaper.add_columns(&mut computed, now);
-            computed.fit_to(self.table(), &self.shaper.columns);
+            self.assembler.add_columns(&mut computed, now);
+            fit_values(&mut computed, self.table(), &self.assembler.columns);
             let (ids, deleted) = (
                 batch[ID_COLUMN].as_string::<i32>(),
                 flags(&batch[DELETED_COLUMN]),
@@ -64,7 +68,7 @@ impl Writer<'_> {
             for (name, column) in computed
                 .0
                 .iter()
-                .filter(|(name, _)| self.shaper.is_volatile(name))
+                .filter(|(name, _)| self.assembler.is_volatile(name))
             {
                 let differs =
                     distinct(column, &batch[name.as_str()]).expect("both have the column's type");

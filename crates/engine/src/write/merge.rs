@@ -6,21 +6,22 @@ use std::sync::Arc;
 
 use arrow_array::{BooleanArray, StringArray};
 use downpour_destination::RowRef;
+use downpour_extract::{IdSet, Rows, Volatility};
+use downpour_model::Result;
+use downpour_model::names::DELETED_COLUMN;
+use downpour_model::settings::Deletes;
+use downpour_model::values::{Picks, Values};
+use downpour_model::watermark::OrgTime;
 use downpour_salesforce::RecordId;
 
 use super::Writer;
-use crate::compare::{
-    IDS_A_SEARCH, Picks, StoredKey, differing_columns, find_keys, newest_versions, stored_ids,
+use crate::table::{
+    IDS_A_SEARCH, StoredKey, differing_columns, find_keys, fit_rows, newest_versions, stored_ids,
 };
-use crate::decode::Changes;
-use crate::id_set::IdSet;
-use crate::schema::{DELETED_COLUMN, Values};
-use crate::watermark::OrgTime;
-use crate::{Deletes, Result, Rows};
 
 /// How far a read is believed where it disagrees with the table.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Trust {
+pub(crate) struct MergePolicy {
     /// It was made after all that is stored, so it wins even with an older stamp.
     pub is_latest: bool,
     /// It is from an earlier pass, whose watermark this is. It can fill in values of versions that
@@ -30,7 +31,7 @@ pub(crate) struct Trust {
     pub refreshes: bool,
 }
 
-impl Trust {
+impl MergePolicy {
     pub const USUAL: Self = Self {
         is_latest: false,
         settled_before: None,
@@ -60,9 +61,15 @@ enum Action {
 }
 
 impl Writer<'_> {
-    fn decide(&self, rows: &Rows, row: usize, stored: Option<&StoredKey>, trust: Trust) -> Action {
-        match self.decide_by_keys(rows, row, stored, trust) {
-            Action::Write | Action::Remove | Action::Delete if trust.settled_before.is_some() => {
+    fn decide(
+        &self,
+        rows: &Rows,
+        row: usize,
+        stored: Option<&StoredKey>,
+        policy: MergePolicy,
+    ) -> Action {
+        match self.decide_by_keys(rows, row, stored, policy) {
+            Action::Write | Action::Remove | Action::Delete if policy.settled_before.is_some() => {
                 Action::ReadAgain
             }
             action => action,
@@ -74,17 +81,17 @@ impl Writer<'_> {
         rows: &Rows,
         row: usize,
         stored: Option<&StoredKey>,
-        trust: Trust,
+        policy: MergePolicy,
     ) -> Action {
-        let shape = &self.checkpoint.shape;
+        let schema = &self.checkpoint.schema;
         let (stamp, deleted) = (rows.stamp(row), rows.deleted[row]);
-        let is_dropped = deleted && shape.deletes == Deletes::Remove;
+        let is_dropped = deleted && schema.deletes == Deletes::Remove;
         let is_left_out =
-            is_dropped || (!shape.scope.include_deleted && (deleted || rows.is_archived(row)));
+            is_dropped || (!schema.scope.include_deleted && (deleted || rows.is_archived(row)));
         match (stored, stored.map(|stored| stamp.cmp(&stored.stamp))) {
-            (Some(_), _) if deleted && shape.scope.is_past_end(stamp) => Action::Delete,
-            _ if shape.scope.is_past_end(stamp) => Action::Nothing,
-            (_, Some(Ordering::Less)) if !trust.is_latest => Action::ReadAgain,
+            (Some(_), _) if deleted && schema.scope.is_past_end(stamp) => Action::Delete,
+            _ if schema.scope.is_past_end(stamp) => Action::Nothing,
+            (_, Some(Ordering::Less)) if !policy.is_latest => Action::ReadAgain,
             (None, _) if is_left_out => Action::Nothing,
             (Some(_), _) if is_dropped => Action::Remove,
             (Some(stored), Some(Ordering::Equal)) if stored.deleted == deleted => {
@@ -99,16 +106,16 @@ impl Writer<'_> {
         rows.projection.fields.len() >= self.whole.fields.len()
     }
 
-    /// Stages what differs. Gives the Ids that must be read again, whole, before they can be judged.
-    pub async fn merge(&mut self, mut rows: Rows, trust: Trust) -> Result<Vec<RecordId>> {
-        rows.fit_to(self.table());
+    /// Stages what differs. Gives the Ids that must be read again, whole, before they can be decided.
+    pub async fn merge(&mut self, mut rows: Rows, policy: MergePolicy) -> Result<Vec<RecordId>> {
+        fit_rows(&mut rows, self.table());
         let newest = newest_versions(&rows);
         let mut maybe_stored: Vec<RecordId> = newest.iter().map(|&row| rows.ids[row]).collect();
         if let Some(loaded) = &mut self.loaded {
             maybe_stored = loaded.insert(&maybe_stored);
         }
         self.make_room_for(&maybe_stored).await?;
-        let stored = find_keys(self.ledger.table.as_mut(), &rows.projection, maybe_stored).await?;
+        let stored = find_keys(self.tracked.table.as_mut(), &rows.projection, maybe_stored).await?;
         for (id, at) in stored.repeats {
             self.remove(id, at, stored.by_id[&id].deleted);
         }
@@ -118,7 +125,7 @@ impl Writer<'_> {
         for row in newest {
             let id = rows.ids[row];
             let key = stored.by_id.get(&id);
-            let action = self.decide(&rows, row, key, trust);
+            let action = self.decide(&rows, row, key, policy);
             if action == Action::Write && self.mended.is_some() {
                 self.count_mended(rows.stamp(row), []);
             }
@@ -132,16 +139,16 @@ impl Writer<'_> {
                 _ => {}
             }
         }
-        for (row, key, columns) in self.with_other_values(&rows, alike, trust).await? {
-            match trust.settled_before.is_some_and(|settled| {
+        for (row, key, columns) in self.with_other_values(&rows, alike, policy).await? {
+            match policy.settled_before.is_some_and(|settled| {
                 key.stamp
                     .is_none_or(|stamp| stamp >= settled.timestamp_micros())
             }) {
                 true => unsettled.push(rows.ids[row]),
                 false => {
                     let fields = columns.iter().map(|&at| &rows.projection.fields[at]);
-                    let fields = fields.filter(|field| field.changes == Changes::WithStamp);
-                    let backfill = &self.checkpoint.owed.backfill;
+                    let fields = fields.filter(|field| field.volatility == Volatility::WithStamp);
+                    let backfill = &self.checkpoint.pending.backfill;
                     let names = fields.map(|field| field.column.name.clone());
                     let names: Vec<_> = names.filter(|name| !backfill.contains(name)).collect();
                     if !names.is_empty() {
@@ -155,7 +162,8 @@ impl Writer<'_> {
         self.add(&rows, &new).await?;
         self.change(&rows, &changed).await?;
         self.delete(&gone).await?;
-        self.reject(std::mem::take(&mut rows.rejects)).await?;
+        self.report_errors(std::mem::take(&mut rows.value_errors))
+            .await?;
         Ok(unsettled)
     }
 
@@ -169,10 +177,10 @@ impl Writer<'_> {
     }
 
     /// The rows whose files must be downloaded before they are merged, since they may have changed.
-    pub async fn needing_bodies(&mut self, rows: &Rows, trust: Trust) -> Result<Vec<usize>> {
+    pub async fn needing_bodies(&mut self, rows: &Rows, policy: MergePolicy) -> Result<Vec<usize>> {
         self.make_room_for(&rows.ids).await?;
         let stored = find_keys(
-            self.ledger.table.as_mut(),
+            self.tracked.table.as_mut(),
             &rows.projection,
             rows.ids.iter().copied(),
         )
@@ -181,7 +189,7 @@ impl Writer<'_> {
         let (mut needing, mut alike) = (Vec::new(), Vec::new());
         for row in newest_versions(rows) {
             let key = stored.by_id.get(&rows.ids[row]);
-            match (self.decide(rows, row, key, trust), key) {
+            match (self.decide(rows, row, key, policy), key) {
                 // The org gives no file of a deleted row, and the stored one is worth keeping.
                 (_, Some(_)) if rows.deleted[row] => {}
                 (Action::Write, _) => needing.push(row),
@@ -195,12 +203,16 @@ impl Writer<'_> {
         // An edit that left the stamp as it was may have replaced the file too.
         let shows_edit = |at: &usize| {
             let field = &rows.projection.fields[*at];
-            field.changes != Changes::OnRead
-                && !self.checkpoint.owed.backfill.contains(&field.column.name)
+            field.volatility != Volatility::OnRead
+                && !self
+                    .checkpoint
+                    .pending
+                    .backfill
+                    .contains(&field.column.name)
         };
         let columns: Vec<usize> = rows.projection.comparable().filter(shows_edit).collect();
         let differing =
-            differing_columns(self.ledger.table.as_mut(), rows, &alike, &columns).await?;
+            differing_columns(self.tracked.table.as_mut(), rows, &alike, &columns).await?;
         let edited = alike
             .iter()
             .zip(differing)
@@ -214,14 +226,15 @@ impl Writer<'_> {
         &mut self,
         rows: &Rows,
         pairs: Vec<(usize, StoredKey)>,
-        trust: Trust,
+        policy: MergePolicy,
     ) -> Result<Vec<(usize, StoredKey, Vec<usize>)>> {
         let projection = &rows.projection;
-        let counts =
-            |at: &usize| trust.refreshes || projection.fields[*at].changes != Changes::OnRead;
+        let counts = |at: &usize| {
+            policy.refreshes || projection.fields[*at].volatility != Volatility::OnRead
+        };
         let columns: Vec<usize> = projection.comparable().filter(counts).collect();
         let differing =
-            differing_columns(self.ledger.table.as_mut(), rows, &pairs, &columns).await?;
+            differing_columns(self.tracked.table.as_mut(), rows, &pairs, &columns).await?;
         let pairs = pairs.into_iter().zip(differing);
         Ok(pairs
             .filter(|(_, columns)| !columns.is_empty())
@@ -251,7 +264,7 @@ impl Writer<'_> {
     }
 
     fn remove(&mut self, id: RecordId, at: RowRef, leaves_deleted: bool) {
-        self.ledger.table.remove(&[at]);
+        self.tracked.table.remove(&[at]);
         self.staged.insert(id, leaves_deleted);
         self.has_removed = true;
         self.counts.deleted += 1;
@@ -264,7 +277,7 @@ impl Writer<'_> {
             .filter(|id| self.staged.get(id).is_none())
             .copied();
         let unstaged: Vec<RecordId> = unstaged.collect();
-        let stored = find_keys(self.ledger.table.as_mut(), &self.whole, unstaged).await?;
+        let stored = find_keys(self.tracked.table.as_mut(), &self.whole, unstaged).await?;
         let is_live = |id: &&RecordId| {
             let stored = || stored.by_id.get(id).map(|key| key.deleted);
             self.staged.get(id).or_else(stored) == Some(false)
@@ -278,8 +291,12 @@ impl Writer<'_> {
             return Ok(());
         }
         self.make_room_for(ids).await?;
-        let stored =
-            find_keys(self.ledger.table.as_mut(), &self.whole, ids.iter().copied()).await?;
+        let stored = find_keys(
+            self.tracked.table.as_mut(),
+            &self.whole,
+            ids.iter().copied(),
+        )
+        .await?;
         for (id, at) in stored.repeats {
             self.remove(id, at, true);
         }
@@ -307,7 +324,7 @@ impl Writer<'_> {
         stored.ids.repeats(|id| repeated.extend([id]))?;
         let mut repeated = repeated.into_sorted()?;
         while let Some(ids) = repeated.next_chunk(IDS_A_SEARCH)? {
-            let stored = find_keys(self.ledger.table.as_mut(), &self.whole, ids).await?;
+            let stored = find_keys(self.tracked.table.as_mut(), &self.whole, ids).await?;
             for (id, at) in stored.repeats {
                 self.remove(id, at, stored.by_id[&id].deleted);
             }
@@ -316,9 +333,9 @@ impl Writer<'_> {
     }
 
     /// Removes rows whose Ids no org could have given.
-    pub async fn remove_alien(&mut self, ids: Vec<String>) -> Result<()> {
+    pub async fn remove_invalid(&mut self, ids: Vec<String>) -> Result<()> {
         if !ids.is_empty() {
-            let table = &mut self.ledger.table;
+            let table = &mut self.tracked.table;
             let found = table
                 .find(&StringArray::from(ids), &[DELETED_COLUMN])
                 .await?;

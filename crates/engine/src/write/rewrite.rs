@@ -4,52 +4,31 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
-use downpour_destination::{ID_COLUMN, RowRef, RowStream, Table};
+use downpour_destination::{ID_COLUMN, RowRef, Table};
+use downpour_model::Result;
+use downpour_model::checkpoint::Write;
+use downpour_model::names::{DELETED_COLUMN, IS_DELETED};
+use downpour_model::schema::TableSchema;
+use downpour_model::settings::Deletes;
+use downpour_model::values::{Picks, Values, flags, latest_stamp};
 use foldhash::HashMap;
 
 use super::Writer;
-use crate::compare::{Fetches, Picks};
-use crate::decode::{flags, latest_stamp};
-use crate::schema::{DELETED_COLUMN, IS_DELETED, Shape, Values};
-use crate::{Deletes, Result};
-
-/// Every column of every committed row.
-pub(crate) fn all_rows(table: &dyn Table) -> RowStream {
-    table.scan(
-        &all_columns(table)
-            .iter()
-            .map(String::as_str)
-            .collect::<Vec<_>>(),
-    )
-}
-
-fn all_columns(table: &dyn Table) -> Vec<String> {
-    let fields = table
-        .stored()
-        .into_iter()
-        .flat_map(|stored| stored.schema.fields());
-    fields.map(|field| field.name().clone()).collect()
-}
+use crate::table::{Fetches, all_columns, fit_values};
 
 impl Writer<'_> {
     /// Stages the removal of every row. Follow it with the rows that replace them, then commit.
     pub fn replace_all(&mut self) -> Result<()> {
-        self.ledger.table.clear();
+        self.tracked.table.clear();
         (self.loaded, self.has_removed) = (None, true);
-        self.checkpoint.rewritten_at = self.synced_at();
+        self.record(Write::Rewrite);
         self.define()
     }
 
-    /// As [`replace_all`](Self::replace_all), and derived tables start over too.
-    pub fn start_afresh(&mut self) -> Result<()> {
-        self.checkpoint.fresh_at = self.synced_at();
-        self.replace_all()
-    }
-
-    /// Stages rows that were stored under the shape `from`.
-    pub async fn refill(&mut self, stored: &Values, from: &Shape) -> Result<()> {
+    /// Stages rows that were stored under the schema `from`.
+    pub async fn refill(&mut self, stored: &Values, from: &TableSchema) -> Result<()> {
         let is_dropped =
-            |deleted: bool| deleted && self.checkpoint.shape.deletes == Deletes::Remove;
+            |deleted: bool| deleted && self.checkpoint.schema.deletes == Deletes::Remove;
         let deleted = deleted_flags(stored);
         let kept: Vec<usize> = (0..stored.rows())
             .filter(|&row| !is_dropped(deleted[row]))
@@ -57,12 +36,12 @@ impl Writer<'_> {
         self.counts.deleted += (stored.rows() - kept.len()) as u64;
         let picks = Picks::new(kept.into_iter(), stored.rows());
         let stored = stored.map(|column| picks.from(column));
-        let (mut values, misfits) = self.shaper.carry(&stored, from);
+        let (mut values, errors) = self.assembler.carry(&stored, from);
         let differs = self.differing_rows(&values, &stored);
         self.counts.changed += differs.iter().filter(|differs| **differs).count() as u64;
         values.touch(&differs, self.synced_at());
         self.stage_new(values).await?;
-        self.reject(misfits).await
+        self.report_errors(errors).await
     }
 
     pub async fn add_reloaded(&mut self, reloaded: Values) -> Result<()> {
@@ -72,9 +51,9 @@ impl Writer<'_> {
 
     /// Stages reloaded rows with what only the committed ones have: the columns of fields that are
     /// gone and, where nothing differs, `_synced_at`.
-    pub async fn restage(&mut self, reloaded: Values, from: &Shape) -> Result<()> {
+    pub async fn restage(&mut self, reloaded: Values, from: &TableSchema) -> Result<()> {
         let ids = reloaded.0[ID_COLUMN].as_string::<i32>();
-        let found = self.ledger.table.find(ids, &[ID_COLUMN]).await?;
+        let found = self.tracked.table.find(ids, &[ID_COLUMN]).await?;
         let found_ids = found.rows[ID_COLUMN].as_string::<i32>().iter().flatten();
         let mut places: HashMap<&str, RowRef> = found_ids.zip(found.refs).collect();
         let (mut added, mut matched, mut refs) = (vec![], vec![], vec![]);
@@ -94,7 +73,7 @@ impl Writer<'_> {
         // The committed rows may be far larger than the reloaded ones.
         let (names, mut fetches) = (all_columns(self.table()), Fetches::new(&refs));
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        while let Some((some, old)) = fetches.next(self.ledger.table.as_mut(), &names).await? {
+        while let Some((some, old)) = fetches.next(self.tracked.table.as_mut(), &names).await? {
             let rows = some.into_iter().map(|at| matched[at]).collect();
             self.restage_over(part(rows), Values::of(&old), from)
                 .await?;
@@ -107,14 +86,14 @@ impl Writer<'_> {
         &mut self,
         mut reloaded: Values,
         old: Values,
-        from: &Shape,
+        from: &TableSchema,
     ) -> Result<()> {
         let rows = reloaded.rows();
         let mut gone = old.clone();
         gone.0
             .retain(|name, _| name == ID_COLUMN || !reloaded.0.contains_key(name));
         gone.set(ID_COLUMN, reloaded.0[ID_COLUMN].clone());
-        let (gone, misfits) = self.shaper.carry(&gone, from);
+        let (gone, errors) = self.assembler.carry(&gone, from);
         reloaded.0.extend(gone.0);
         let differs = self.differing_rows(&reloaded, &old);
         let (was_deleted, is_deleted) = (deleted_flags(&old), deleted_flags(&reloaded));
@@ -126,14 +105,14 @@ impl Writer<'_> {
         }
         reloaded.touch(&differs, self.synced_at());
         self.stage_new(reloaded).await?;
-        self.reject(misfits).await
+        self.report_errors(errors).await
     }
 
     /// Stages committed rows that the reload did not bring, and says whether any stays live for a
-    /// comparison to judge. That has the guard against a lost permission, and it sees rows that a
+    /// comparison to decide on. That has the guard against a lost permission, and it sees rows that a
     /// load leaves out. Only under a new scope, which explains them, do absences count as deletes.
-    pub async fn carry_over(&mut self, stored: &Values, from: &Shape) -> Result<bool> {
-        let scope = self.checkpoint.shape.scope.clone();
+    pub async fn carry_over(&mut self, stored: &Values, from: &TableSchema) -> Result<bool> {
+        let scope = self.checkpoint.schema.scope.clone();
         let is_undecided = scope == from.scope
             || scope.end.is_some()
             || !scope.include_deleted
@@ -144,7 +123,7 @@ impl Writer<'_> {
         );
         let cursors: Vec<_> = self
             .checkpoint
-            .shape
+            .schema
             .cursor
             .iter()
             .filter_map(|name| stored.0.get(name))
@@ -165,14 +144,14 @@ impl Writer<'_> {
 
         let picks = Picks::new(kept.into_iter(), stored.rows());
         let stored = stored.map(|column| picks.from(column));
-        let (mut values, misfits) = self.shaper.carry(&stored, from);
+        let (mut values, errors) = self.assembler.carry(&stored, from);
         if !is_undecided && live > 0 {
             values.0.extend(self.deleted_marks(is_live.len()).0);
         }
         let differs = self.differing_rows(&values, &stored);
         values.touch(&differs, self.synced_at());
         self.stage_new(values).await?;
-        self.reject(misfits).await?;
+        self.report_errors(errors).await?;
         Ok(is_undecided && live > 0)
     }
 
@@ -181,7 +160,7 @@ impl Writer<'_> {
         let set: ArrayRef = Arc::new(BooleanArray::from(vec![true; rows]));
         let has_own_flag = self
             .checkpoint
-            .shape
+            .schema
             .field(IS_DELETED)
             .is_some_and(|field| field.column.ty.arrow() == *set.data_type());
         let names = [DELETED_COLUMN]
@@ -194,8 +173,8 @@ impl Writer<'_> {
     fn differing_rows(&mut self, new: &Values, old: &Values) -> Vec<bool> {
         let (mut new, now) = (new.clone(), self.synced_at());
         if new.rows() > 0 {
-            self.shaper.add_columns(&mut new, now);
-            new.fit_to(self.table(), &self.shaper.columns);
+            self.assembler.add_columns(&mut new, now);
+            fit_values(&mut new, self.table(), &self.assembler.columns);
         }
         new.differing_rows(old)
     }

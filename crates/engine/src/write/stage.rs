@@ -1,11 +1,12 @@
 //! Puts whole rows together from incoming and stored columns, and hands them to the table.
 
 use downpour_destination::RowRef;
+use downpour_destination::SYNCED_AT_COLUMN;
+use downpour_model::Result;
+use downpour_model::values::{Picks, ValueError, Values, instants};
 
 use super::Writer;
-use crate::compare::{Fetches, Picks};
-use crate::schema::{SYNCED_AT_COLUMN, Values, instants};
-use crate::{Reject, Result};
+use crate::table::{Fetches, fit_values};
 
 impl Writer<'_> {
     /// Added columns are computed, others that are not given are null, and `_synced_at` is now.
@@ -19,22 +20,26 @@ impl Writer<'_> {
             .0
             .entry(SYNCED_AT_COLUMN.into())
             .or_insert_with(|| instants(synced_at, rows));
-        let mut failures = self.shaper.add_columns(&mut values, synced_at);
-        failures.extend(values.fit_to(self.table(), &self.shaper.columns));
-        self.ledger
+        let mut failures = self.assembler.add_columns(&mut values, synced_at);
+        failures.extend(fit_values(
+            &mut values,
+            self.table(),
+            &self.assembler.columns,
+        ));
+        self.tracked
             .table
-            .insert(values.batch(&self.shaper.columns))
+            .insert(values.batch(&self.assembler.columns))
             .await?;
-        self.reject(failures).await
+        self.report_errors(failures).await
     }
 
     /// Replaces stored rows, one for each row of `values`. Columns that are not given keep what
     /// is stored: so a refresh leaves the others alone, and a hidden field keeps its last values.
     pub(super) async fn stage_over(&mut self, replaced: &[RowRef], values: Values) -> Result<()> {
-        self.ledger.table.remove(replaced);
+        self.tracked.table.remove(replaced);
         let names = self
-            .shaper
-            .shape
+            .assembler
+            .schema
             .fields
             .iter()
             .map(|field| field.column.name.clone());
@@ -45,7 +50,7 @@ impl Writer<'_> {
         let kept: Vec<&str> = kept.iter().map(String::as_str).collect();
         let mut fetches = Fetches::new(replaced);
         while let Some((positions, stored)) =
-            fetches.next(self.ledger.table.as_mut(), &kept).await?
+            fetches.next(self.tracked.table.as_mut(), &kept).await?
         {
             let picks = Picks::new(positions.into_iter(), replaced.len());
             let mut whole = values.map(|column| picks.from(column));
@@ -55,9 +60,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub async fn reject(&mut self, rejects: Vec<Reject>) -> Result<()> {
-        self.desk.errors.extend(rejects);
-        if self.desk.errors.is_full() {
+    pub async fn report_errors(&mut self, value_errors: Vec<ValueError>) -> Result<()> {
+        self.context.errors.extend(value_errors);
+        if self.context.errors.is_full() {
             self.flush_errors().await?;
         }
         Ok(())

@@ -4,13 +4,13 @@ use downpour_salesforce::RecordId;
 use foldhash::HashMap;
 
 #[derive(Default)]
-pub(super) struct Staged {
+pub(super) struct StagedIds {
     indexed: HashMap<RecordId, bool>,
     /// A first load hardly ever asks, so it is spared the hashing.
     recent: Vec<(RecordId, bool)>,
 }
 
-impl Staged {
+impl StagedIds {
     pub fn insert(&mut self, id: RecordId, is_deleted: bool) {
         self.recent.push((id, is_deleted));
     }

@@ -2,8 +2,9 @@
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use downpour_destination::{ColumnType, Format};
-use downpour_engine::{
-    Absent, AddedColumn, Api, FindChanges, Mode, ObjectSettings, Rules, Side, Split, Trim,
+use downpour_model::rules::Rules;
+use downpour_model::settings::{
+    Absent, AddedColumn, Api, FindChanges, Mode, ObjectSettings, Side, Split, Trim,
 };
 use downpour_salesforce::{Filter, RecordId, Secret};
 use downpour_simulator::{Org, Value};
@@ -182,32 +183,32 @@ impl Design {
     fn turned(&self, knob: Knob, kind: Kind, org: &Org, rng: &mut Rng) -> Option<Self> {
         let mut new = self.clone();
         let settings = &mut new.settings;
-        let (shaping, scope) = (&mut settings.shaping, &mut settings.scope);
+        let (transforms, scope) = (&mut settings.transforms, &mut settings.scope);
         let now = org.now().duration_trunc(TimeDelta::seconds(1)).ok()?;
         let is_dated = self.is_dated(kind);
         match knob {
             Knob::Fields => {
                 let choices = [NAME, AMOUNT, SCORE, ALL_DRIFTING];
                 new.excluded = next(rng, self.excluded.is_some(), &choices);
-                shaping.fields = rules(new.excluded.map(|mask| format!("!{mask}")));
+                transforms.fields = rules(new.excluded.map(|mask| format!("!{mask}")));
             }
             Knob::Hash => {
                 let choices = [NAME, NAME, AMOUNT, ALL_DRIFTING];
                 let mask = next(rng, self.hashed.is_some(), &choices);
                 new.hashed = mask.zip(Some(pick(rng, &["one key", "another"])));
-                shaping.hash = rules(mask);
-                shaping.hash_key = new.hashed.map(|(_, key)| Secret::new(key));
+                transforms.hash = rules(mask);
+                transforms.hash_key = new.hashed.map(|(_, key)| Secret::new(key));
             }
             Knob::Trim => {
                 let sides = [Side::Left, Side::Right, Side::Both];
-                let side = next(rng, !shaping.trim.is_empty(), &sides);
+                let side = next(rng, !transforms.trim.is_empty(), &sides);
                 let fields = rules(Some(NAME));
-                shaping.trim = Vec::from_iter(side.map(|side| Trim { fields, side }));
+                transforms.trim = Vec::from_iter(side.map(|side| Trim { fields, side }));
             }
             Knob::Types => {
                 let types = [ColumnType::Text, ColumnType::Double, ColumnType::Int];
-                let ty = next(rng, !shaping.types.is_empty(), &types);
-                shaping.types = Vec::from_iter(ty.map(|ty| (SCORE.into(), ty)));
+                let ty = next(rng, !transforms.types.is_empty(), &types);
+                transforms.types = Vec::from_iter(ty.map(|ty| (SCORE.into(), ty)));
             }
             Knob::Columns => {
                 let columns = [
@@ -232,14 +233,14 @@ impl Design {
                     sql: sql.map(String::from),
                     ty,
                 });
-                shaping.columns = added.collect();
+                transforms.columns = added.collect();
             }
             Knob::Partitions => {
                 let is_on = !settings.partition_by.is_empty();
                 let column = next(rng, is_on, &[REGION, UPPER_REGION]);
                 settings.partition_by = Vec::from_iter(column.map(String::from));
             }
-            Knob::Base64 if kind == Kind::WithFile => shaping.base64 ^= true,
+            Knob::Base64 if kind == Kind::WithFile => transforms.base64 ^= true,
             Knob::Json => settings.json ^= true,
             Knob::Key => {
                 let keys = [&[REGION][..], &[REGION, "CreatedDate"]];
@@ -298,7 +299,7 @@ impl Design {
     }
 
     pub fn adds(&self, column: &str) -> bool {
-        let mut columns = self.settings.shaping.columns.iter();
+        let mut columns = self.settings.transforms.columns.iter();
         columns.any(|added| added.name == column)
     }
 }

@@ -7,7 +7,8 @@ use downpour_avro::Lake;
 use downpour_delta::object_store::throttle::{ThrottleConfig, ThrottledStore};
 use downpour_delta::testing::FaultyStore;
 use downpour_destination::{DeletionVectors, Destination, TableOptions};
-use downpour_engine::{Absent, Api, Deletes, Drift, ObjectSettings, OnDropped, Period, Rules};
+use downpour_model::rules::Rules;
+use downpour_model::settings::{Absent, Api, Deletes, Drift, ObjectSettings, OnDropped, Period};
 use downpour_simulator::{Language, Object, Org, Quirks};
 use fastrand::Rng;
 

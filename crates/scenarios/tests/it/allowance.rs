@@ -1,6 +1,7 @@
 //! Living on a shared API allowance.
 
-use downpour_engine::{Api, Outcome, Split};
+use downpour_model::error::Outcome;
+use downpour_model::settings::{Api, Split};
 use downpour_scenarios::{World, days, hours, minutes};
 use downpour_simulator::On;
 

@@ -1,7 +1,7 @@
 //! The audit, which bounds every difference, and what else changes with no stamp.
 
 use downpour_destination::ColumnType;
-use downpour_engine::{Absent, AddedColumn, Deletes, Mode, Period};
+use downpour_model::settings::{Absent, AddedColumn, Deletes, Mode, Period};
 use downpour_scenarios::{days, hours};
 use downpour_simulator::Value;
 
@@ -67,7 +67,7 @@ async fn an_added_column_that_reads_the_clock_follows_refresh_and_makes_no_versi
         let (mut world, ids) = things(3, Api::Auto);
         let settings = &mut world.settings.defaults;
         (settings.mode, settings.history) = (mode, true);
-        settings.shaping.columns = vec![AddedColumn {
+        settings.transforms.columns = vec![AddedColumn {
             name: "Day".into(),
             sql: Some("day(current_date)".into()),
             ty: ColumnType::Long,

@@ -1,6 +1,8 @@
 //! Objects that refuse the plain way of reading them.
 
-use downpour_engine::{Api, Outcome, Rules};
+use downpour_model::error::Outcome;
+use downpour_model::rules::Rules;
+use downpour_model::settings::Api;
 use downpour_scenarios::{World, days, hours};
 use downpour_simulator::{Fault, On, values};
 

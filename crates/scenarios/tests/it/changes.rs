@@ -1,6 +1,7 @@
 //! Following inserts and updates.
 
-use downpour_engine::{Api, Outcome, Period};
+use downpour_model::error::Outcome;
+use downpour_model::settings::{Api, Period};
 use downpour_scenarios::{World, days, hours, minutes, seconds};
 use downpour_simulator::{Counts, Fault, FieldType, Formula, On, Value};
 
@@ -91,7 +92,7 @@ async fn a_transaction_that_stays_open_for_hours_arrives_and_holds_nothing_up() 
         // The second has no delete log of its own, and borrows what is known of the instance.
         for object in [thing(), thing().not_replicateable()] {
             let mut world = World::of([object, Object::new("User")]);
-            world.settings.rules = downpour_engine::Rules::parse([THING]).unwrap();
+            world.settings.rules = downpour_model::rules::Rules::parse([THING]).unwrap();
             world.settings.defaults.reconcile = Period::Never;
             world
                 .org

@@ -2,7 +2,8 @@
 
 use downpour_delta::testing::{Fault as StoreFault, Rule};
 use downpour_destination::DeletionVectors;
-use downpour_engine::{Api, Outcome};
+use downpour_model::error::Outcome;
+use downpour_model::settings::Api;
 use downpour_scenarios::{World, days, hours, minutes};
 use downpour_simulator::{JobState, On, Value};
 use tokio_util::sync::CancellationToken;

@@ -2,7 +2,8 @@
 
 use downpour_delta::object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use downpour_destination::{DeletionVectors, Format};
-use downpour_engine::{Mode, ObjectSettings, Schedule, State};
+use downpour_engine::State;
+use downpour_model::settings::{Mode, ObjectSettings, Schedule};
 use downpour_scenarios::{hours, minutes};
 use downpour_simulator::Value;
 use futures::TryStreamExt;

@@ -1,6 +1,7 @@
 //! Every way in which a row can go, and come back.
 
-use downpour_engine::{Api, Deletes, Outcome, Period};
+use downpour_model::error::Outcome;
+use downpour_model::settings::{Api, Deletes, Period};
 use downpour_scenarios::{World, days, hours, minutes};
 use downpour_simulator::{Value, values};
 

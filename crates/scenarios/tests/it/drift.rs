@@ -1,7 +1,9 @@
 //! Fields and objects that come, go and change.
 
 use arrow_schema::DataType;
-use downpour_engine::{Api, OnAdded, OnDropped, OnRetyped, Outcome, Rules};
+use downpour_model::error::Outcome;
+use downpour_model::rules::Rules;
+use downpour_model::settings::{Api, OnAdded, OnDropped, OnRetyped};
 use downpour_scenarios::{World, hours};
 use downpour_simulator::{Fault, On, Value};
 

@@ -55,10 +55,10 @@ async fn conceal_and_wait(format: Format, is_partitioned: bool, is_hashed: bool,
     let settings = &mut world.settings.defaults;
     settings.history = is_busy;
     if is_hashed {
-        settings.shaping.hash = rules(&["Name", "Pin__c"]);
-        settings.shaping.hash_key = Some(Secret::new("key"));
+        settings.transforms.hash = rules(&["Name", "Pin__c"]);
+        settings.transforms.hash_key = Some(Secret::new("key"));
     } else {
-        settings.shaping.fields = rules(&["!Name", "!Pin__c"]);
+        settings.transforms.fields = rules(&["!Name", "!Pin__c"]);
         settings.partition_by.clear();
     }
     world.wait(hours(1)).await;
@@ -94,17 +94,17 @@ async fn a_field_that_a_killed_pass_took_in_leaves_no_error_entry_once_it_is_exc
         .org
         .insert(THING, values! { "Pin__c" => Value::raw(PLAIN) });
     world.wait(hours(1)).await;
-    world.settings.defaults.shaping.fields = rules(&["!Pin__c"]);
+    world.settings.defaults.transforms.fields = rules(&["!Pin__c"]);
     world.sync_one().await;
 
-    world.settings.defaults.shaping.fields = rules(&["*"]);
+    world.settings.defaults.transforms.fields = rules(&["*"]);
     let process = world.process().await.unwrap();
     let kill = Rule::at_commit(Fault::Die).path_contains("Thing__c/");
     process.store.inject(kill);
     let _ = tokio::time::timeout(hours(1), process.engine.sync(&[], false)).await;
     assert_eq!(world.status(THING).await.value_errors, 1);
 
-    world.settings.defaults.shaping.fields = rules(&["!Pin__c"]);
+    world.settings.defaults.transforms.fields = rules(&["!Pin__c"]);
     world.sync_one().await;
     assert_eq!(world.status(THING).await.value_errors, 0);
 }

@@ -1,6 +1,6 @@
 //! Field history repeats its parent's values, so it conceals what the parent does.
 
-use downpour_engine::ObjectSettings;
+use downpour_model::settings::ObjectSettings;
 use downpour_salesforce::Secret;
 use downpour_scenarios::{World, days, hours};
 use downpour_simulator::{FieldType, Value, values};
@@ -45,8 +45,8 @@ fn note(world: &World, history: &str, field: &str, value: impl Into<Value>) -> I
 
 fn conceal(world: &mut World, parent: &str, hash: &[&str], fields: &[&str]) {
     let mut own = ObjectSettings::default();
-    (own.shaping.hash, own.shaping.fields) = (rules(hash), rules(fields));
-    own.shaping.hash_key = Some(Secret::new("Jefe"));
+    (own.transforms.hash, own.transforms.fields) = (rules(hash), rules(fields));
+    own.transforms.hash_key = Some(Secret::new("Jefe"));
     world.settings.objects = vec![(parent.into(), own)];
 }
 
@@ -113,11 +113,11 @@ async fn stored_rows_follow_an_unselected_parent_even_once_the_org_has_aged_them
         world.org.vanish(aged);
         world.wait(hours(1)).await;
 
-        let shaping = &mut world.settings.defaults.shaping;
-        shaping.hash_key = Some(Secret::new("Jefe"));
+        let transforms = &mut world.settings.defaults.transforms;
+        transforms.hash_key = Some(Secret::new("Jefe"));
         match is_hashed {
-            true => shaping.hash = rules(&["Phone"]),
-            false => shaping.fields = rules(&["!Phone"]),
+            true => transforms.hash = rules(&["Phone"]),
+            false => transforms.fields = rules(&["!Phone"]),
         }
         world.sync_one().await;
 
@@ -140,7 +140,7 @@ async fn stored_rows_follow_an_unselected_parent_even_once_the_org_has_aged_them
         let idle = world.engine().await.plan(&[]).await.unwrap();
         assert!(!format!("{idle:?}").contains("Rewrite"), "{idle:?}");
 
-        world.settings.defaults.shaping = Default::default();
+        world.settings.defaults.transforms = Default::default();
         let notices = world.sync_one().await.notices.concat();
         assert!(
             notices.contains("`NewValue of Phone` in plain"),

@@ -4,7 +4,8 @@ use downpour_conformance::erasure::{SECRET as PLAIN, holds_secret};
 use downpour_delta::object_store::{ObjectStore, ObjectStoreExt};
 use downpour_delta::testing::{Fault as StoreFault, Rule};
 use downpour_destination::{DeletionVectors, Format};
-use downpour_engine::{Deletes, ForgetReport, forget};
+use downpour_engine::{ForgetReport, forget};
+use downpour_model::settings::Deletes;
 use downpour_salesforce::{Clock, RecordId};
 use downpour_scenarios::{days, minutes};
 use downpour_simulator::{On, Value, values};
@@ -221,8 +222,8 @@ async fn entries_in_a_field_history_go_though_their_lookup_is_excluded_or_hashed
     for (fields, hash) in [(&["!ParentId"][..], &[][..]), (&[], &["ParentId"])] {
         let (mut world, [id, _]) = world();
         let mut own = world.settings.defaults.clone();
-        (own.shaping.fields, own.shaping.hash) = (rules(fields), rules(hash));
-        own.shaping.hash_key = Some(downpour_salesforce::Secret::new("key"));
+        (own.transforms.fields, own.transforms.hash) = (rules(fields), rules(hash));
+        own.transforms.hash_key = Some(downpour_salesforce::Secret::new("key"));
         world.settings.objects.push((FIELD_HISTORY.into(), own));
         world.sync().await;
 
@@ -246,6 +247,24 @@ async fn the_files_of_a_first_load_that_was_killed_before_its_commit_go_too() {
     assert!(!files_with_the_value(&world).await.is_empty());
 
     run(&world, id, false).await;
+
+    assert_eq!(files_with_the_value(&world).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn rows_that_are_on_their_way_to_a_hidden_table_go_from_both() {
+    let (mut world, mut ids) = things(30, Api::Rest);
+    world.backend.keep_to_files();
+    ids.sort();
+    world.org.update(ids[0], [("Name", PLAIN)]);
+    small_pages(&world, 10);
+    let outage = downpour_simulator::Fault::unavailable();
+    world.org.inject(outage, On::next_page().always());
+    world.try_sync_one().await;
+    world.settings.defaults.key = names(&["Price__c"]);
+    assert_eq!(world.try_sync_one().await.outcome, Outcome::Failed);
+
+    run(&world, ids[0], false).await;
 
     assert_eq!(files_with_the_value(&world).await, [""; 0]);
 }

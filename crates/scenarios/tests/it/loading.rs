@@ -1,7 +1,9 @@
 //! The first load.
 
 use downpour_destination::DeletionVectors;
-use downpour_engine::{Api, Deletes, Outcome, State};
+use downpour_engine::State;
+use downpour_model::error::Outcome;
+use downpour_model::settings::{Api, Deletes};
 use downpour_scenarios::{World, days, hours, minutes};
 use downpour_simulator::{Counts, Fault, On, Org, Quirks, Value};
 

@@ -39,7 +39,10 @@ mod values;
 mod verify;
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{Api, Depth, ObjectReport, Outcome, Rules, SyncReport};
+use downpour_engine::{Depth, ObjectReport, SyncReport};
+use downpour_model::error::Outcome;
+use downpour_model::rules::Rules;
+use downpour_model::settings::Api;
 use downpour_scenarios::World;
 use downpour_simulator::{Endpoint, Field, Id, Object, Request};
 

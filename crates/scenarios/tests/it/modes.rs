@@ -2,7 +2,7 @@
 
 use downpour_delta::testing::{Fault as StoreFault, Rule};
 use downpour_destination::Format;
-use downpour_engine::{Deletes, Mode, Split};
+use downpour_model::settings::{Deletes, Mode, Split};
 use downpour_scenarios::{Contents, Row, World, days, hours, minutes};
 use downpour_simulator::{FieldType, Formula, Value, values};
 
@@ -448,7 +448,7 @@ async fn a_rewrite_moves_synced_at_in_the_rows_whose_values_it_changes_and_no_ot
         let (mut world, _) = things(0, Api::Auto);
         let ids = ["Acme", "123"].map(|name| world.org.insert(THING, [("Name", name)]));
         let cased = |sql: &str| {
-            vec![downpour_engine::AddedColumn {
+            vec![downpour_model::settings::AddedColumn {
                 name: "Cased".into(),
                 sql: Some(sql.into()),
                 ty: downpour_destination::ColumnType::Text,
@@ -456,10 +456,10 @@ async fn a_rewrite_moves_synced_at_in_the_rows_whose_values_it_changes_and_no_ot
         };
         let settings = &mut world.settings.defaults;
         (settings.mode, settings.json, settings.history) = (mode, json, true);
-        settings.shaping.columns = cased("lower(Name)");
+        settings.transforms.columns = cased("lower(Name)");
         world.sync_one().await;
         let before = [world.table(THING).await, world.table(HISTORY).await];
-        world.settings.defaults.shaping.columns = cased("upper(Name)");
+        world.settings.defaults.transforms.columns = cased("upper(Name)");
         world.wait(minutes(1)).await;
 
         assert_eq!(counts(&world.sync_one().await), (0, 1, 0));

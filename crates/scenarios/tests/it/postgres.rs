@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use downpour_destination::ColumnType;
-use downpour_engine::Counts;
+use downpour_model::checkpoint::Counts;
 use downpour_postgres::testing::Scratch;
 use downpour_salesforce::{Http, RawBody};
 use downpour_scenarios::{Backend, days, minutes};
@@ -284,10 +284,10 @@ async fn a_plan_names_the_view_that_will_stop_the_sync_and_calls_a_reload_so() {
             r#"CREATE VIEW prices AS SELECT "Price__c" FROM "{table}";
                CREATE VIEW names AS SELECT "Name" FROM "{table}""#
         ));
-        let shaping = &mut world.settings.defaults.shaping;
+        let transforms = &mut world.settings.defaults.transforms;
         match is_retyped {
-            true => shaping.types = vec![("Price__c".into(), ColumnType::Text)],
-            false => shaping.fields = rules(&["!Price__c"]),
+            true => transforms.types = vec![("Price__c".into(), ColumnType::Text)],
+            false => transforms.fields = rules(&["!Price__c"]),
         }
         let plan = async || {
             world

@@ -1,6 +1,6 @@
 //! `priority` orders work and the budget.
 
-use downpour_engine::ObjectSettings;
+use downpour_model::settings::ObjectSettings;
 
 use crate::*;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use downpour_engine::Outcome;
+use downpour_model::error::Outcome;
 use downpour_scenarios::{World, days, hours};
 use downpour_simulator::Org;
 

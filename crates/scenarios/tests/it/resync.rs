@@ -2,7 +2,9 @@
 
 use downpour_delta::object_store::ObjectStoreExt;
 use downpour_delta::testing::{Fault as StoreFault, Rule};
-use downpour_engine::{Api, Outcome, State};
+use downpour_engine::State;
+use downpour_model::error::Outcome;
+use downpour_model::settings::Api;
 use downpour_scenarios::{World, hours};
 use downpour_simulator::{On, Value};
 
@@ -103,7 +105,7 @@ async fn h17_another_org_at_the_same_address_is_refused_until_a_fresh_reload() {
     world.sync_one().await;
     let before = world.table("Account").await;
     world.org.refresh_sandbox();
-    world.settings.rules = downpour_engine::Rules::parse(["Account", "Lead"]).unwrap();
+    world.settings.rules = downpour_model::rules::Rules::parse(["Account", "Lead"]).unwrap();
 
     let kept = world
         .engine()

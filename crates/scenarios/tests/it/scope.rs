@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use downpour_engine::{Deletes, FindChanges, Period};
+use downpour_model::settings::{Deletes, FindChanges, Period};
 use downpour_salesforce::{Filter, RecordId};
 use downpour_scenarios::{World, days, hours, minutes, seconds};
 use downpour_simulator::{Fault, On, Value, values};
@@ -375,7 +375,7 @@ async fn without_a_first_load_the_process_that_commits_first_fixes_the_start() {
 #[tokio::test(start_paused = true)]
 async fn the_audit_tells_a_row_that_left_where_from_one_that_aged_out_with_no_lookup_by_id() {
     let (mut world, _) = world_of(thing().not_retrieveable(), 0, Api::Rest);
-    world.settings.defaults.absent = downpour_engine::Absent::Keep;
+    world.settings.defaults.absent = downpour_model::settings::Absent::Keep;
     filter(&mut world, "Price__c > 10");
     let [stays, leaves, ages] = priced(&world, [20, 30, 40]);
     for _ in 0..2 {

@@ -1,6 +1,7 @@
 //! Which objects a command is about, and which tables they go to.
 
-use downpour_engine::{ObjectSettings, Outcome};
+use downpour_model::error::Outcome;
+use downpour_model::settings::ObjectSettings;
 use downpour_scenarios::World;
 
 use crate::*;
@@ -106,7 +107,7 @@ async fn an_excluded_object_that_has_gone_stops_neither_a_sync_nor_a_service() {
 
     gone.iter().for_each(|object| world.org.drop_object(object));
 
-    assert_eq!(world.engine().await.vet().await.unwrap().len(), 1);
+    assert_eq!(world.engine().await.validate().await.unwrap().len(), 1);
     world.sync_one().await;
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use downpour_delta::testing::Fault as StoreFault;
-use downpour_engine::{ObjectSettings, Schedule};
+use downpour_model::settings::{ObjectSettings, Schedule};
 use downpour_scenarios::{hours, minutes, seconds};
 use downpour_scheduler::{Ask, Ending, Phase, Scheduler, TableView};
 use downpour_simulator::{Fault, On};
@@ -26,7 +26,7 @@ impl Service {
 
     async fn resume(scheduler: Scheduler, world: &World, limit: Option<Duration>) -> Self {
         let (engine, stop) = (world.engine().await, CancellationToken::new());
-        let standings = engine.vet().await.unwrap();
+        let standings = engine.validate().await.unwrap();
         let work = tokio::spawn(
             scheduler
                 .clone()

@@ -1,7 +1,8 @@
 //! How often `run` syncs the objects that have no `schedule`, and what a day of it costs by the
 //! org's own count.
 
-use downpour_engine::{DaySummary, Schedule};
+use downpour_engine::DaySummary;
+use downpour_model::settings::Schedule;
 use downpour_scenarios::{hours, minutes, seconds};
 use downpour_scheduler::{Ask, Ending};
 
@@ -144,7 +145,7 @@ async fn two_workers_share_one_tenth() {
 #[tokio::test(start_paused = true)]
 async fn what_a_comparison_finds_does_not_make_an_object_busy() {
     let (mut world, names) = org_of(1, 100_000);
-    world.settings.defaults.reconcile = downpour_engine::Period::Every(minutes(30));
+    world.settings.defaults.reconcile = downpour_model::settings::Period::Every(minutes(30));
     let service = Service::start(&world, None).await;
     world.wait(minutes(16)).await;
     world.org.vanish(world.org.ids(&names[0])[0]);

@@ -1,6 +1,6 @@
 //! Upkeep in a service: its bulk jobs delay no change, and it still gets done.
 
-use downpour_engine::{FindChanges, Schedule};
+use downpour_model::settings::{FindChanges, Schedule};
 use downpour_scenarios::{hours, minutes, seconds};
 use downpour_scheduler::{Ask, Phase};
 use downpour_simulator::{Fault, On};

@@ -3,7 +3,7 @@
 use arrow_schema::DataType;
 use downpour_delta::testing::{Fault as StoreFault, Rule};
 use downpour_destination::ColumnType;
-use downpour_engine::{AddedColumn, OnAdded, Side, Trim};
+use downpour_model::settings::{AddedColumn, OnAdded, Side, Trim};
 use downpour_salesforce::Secret;
 use downpour_scenarios::{World, days, hours, minutes};
 use downpour_simulator::{FieldType, Formula, On, Value, values};
@@ -15,8 +15,8 @@ const PLAIN: &str = "what do ya want for nothing?";
 const HASHED: &str = "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843";
 
 fn hash(world: &mut World, fields: &[&str], key: &str) {
-    let shaping = &mut world.settings.defaults.shaping;
-    (shaping.hash, shaping.hash_key) = (rules(fields), Some(Secret::new(key)));
+    let transforms = &mut world.settings.defaults.transforms;
+    (transforms.hash, transforms.hash_key) = (rules(fields), Some(Secret::new(key)));
 }
 
 fn added(name: &str, ty: ColumnType, sql: &str) -> AddedColumn {
@@ -39,7 +39,7 @@ async fn all_text(world: &World) -> String {
 async fn a_list_of_names_keeps_the_keys_stays_fixed_and_still_sees_deletes() {
     for api in ALL_APIS {
         let (mut world, ids) = world_of(thing().field(Field::location("Spot__c")), 5, api);
-        world.settings.defaults.shaping.fields = rules(&["name", "Spot__c", "!Id"]);
+        world.settings.defaults.transforms.fields = rules(&["name", "Spot__c", "!Id"]);
         world.sync_one().await;
         world.org.add_field(THING, Field::text("Later__c"));
         world.org.delete(ids[0]);
@@ -58,9 +58,9 @@ async fn a_list_of_names_keeps_the_keys_stays_fixed_and_still_sees_deletes() {
 async fn a_field_that_is_taken_in_is_filled_whatever_drift_says() {
     let (mut world, _) = things(5, Api::Auto);
     world.settings.defaults.drift.added = OnAdded::Stop;
-    world.settings.defaults.shaping.fields = rules(&["!Price__c"]);
+    world.settings.defaults.transforms.fields = rules(&["!Price__c"]);
     world.sync_one().await;
-    world.settings.defaults.shaping.fields = rules(&["*"]);
+    world.settings.defaults.transforms.fields = rules(&["*"]);
 
     world.sync_one().await;
 
@@ -80,7 +80,7 @@ async fn a_slip_in_a_field_name_is_refused_before_anything_is_written_but_drift_
         assert_eq!(world.store.take_changes(), []);
 
         hash(&mut world, &["Email"], "key");
-        world.settings.defaults.shaping.fields = rules(&["!Phone"]);
+        world.settings.defaults.transforms.fields = rules(&["!Phone"]);
         world.sync().await;
         ["Email", "Phone"]
             .iter()
@@ -119,7 +119,7 @@ async fn excluding_or_hashing_a_field_removes_its_plain_values_everywhere() {
         world.settings.defaults.history = keeps_history;
         match is_hashed {
             true => hash(&mut world, &["Name", "Pin__c"], "Jefe"),
-            false => world.settings.defaults.shaping.fields = rules(&["!Name", "!Pin__c"]),
+            false => world.settings.defaults.transforms.fields = rules(&["!Name", "!Pin__c"]),
         }
         let report = world.sync_one().await;
 
@@ -158,7 +158,7 @@ async fn a_new_key_or_trim_is_never_mixed_with_the_old_even_if_the_run_is_killed
     world.sync_one().await;
     let before = world.table(THING).await;
     hash(&mut world, &["Name"], "Jefe");
-    world.settings.defaults.shaping.trim = vec![Trim {
+    world.settings.defaults.transforms.trim = vec![Trim {
         fields: rules(&["*"]),
         side: Side::Both,
     }];
@@ -194,7 +194,7 @@ async fn the_first_matching_trim_applies_and_never_to_rich_text() {
             fields: rules(fields),
             side,
         };
-        world.settings.defaults.shaping.trim = vec![
+        world.settings.defaults.transforms.trim = vec![
             trim(&["Name"], Side::Left),
             trim(&["*Name"], Side::Right),
             trim(&["*"], Side::Both),
@@ -246,7 +246,7 @@ async fn types_are_overridden_alike_by_every_api_and_widening_one_gets_the_digit
             ("Huge__c", ColumnType::Double),
             ("Name", ColumnType::Int),
         ];
-        world.settings.defaults.shaping.types = types.map(|(name, ty)| (name.into(), ty)).into();
+        world.settings.defaults.transforms.types = types.map(|(name, ty)| (name.into(), ty)).into();
         let row = values! { "Price__c" => Value::raw("1.005"), "Count__c" => 47, "Seen__c" => at("2020-02-02"), "Huge__c" => Value::raw("1.0E30"), "Name" => "007" };
         let id = world.org.insert(THING, row);
 
@@ -268,7 +268,7 @@ async fn types_are_overridden_alike_by_every_api_and_widening_one_gets_the_digit
         assert_eq!(table.type_of("Price__c"), &DataType::Decimal128(18, 2));
         assert_verified(&world).await;
 
-        world.settings.defaults.shaping.types.remove(0);
+        world.settings.defaults.transforms.types.remove(0);
         world.sync_one().await;
         assert_eq!(
             world.table(THING).await.row(id)["Price__c"],
@@ -285,7 +285,7 @@ async fn added_columns_follow_their_inputs_through_edits_refreshes_deletes_and_n
         Formula::days_since("CreatedDate"),
     );
     let (mut world, _) = world_of(thing().field(age), 0, Api::Auto);
-    world.settings.defaults.shaping.columns = vec![
+    world.settings.defaults.transforms.columns = vec![
         added("loud", ColumnType::Text, "upper(name)"),
         added("per_day", ColumnType::Long, "Price__c / Age__c"),
         added("note", ColumnType::Text, ""),
@@ -318,7 +318,7 @@ async fn added_columns_follow_their_inputs_through_edits_refreshes_deletes_and_n
         ["A".into(), 5.into(), Value::Null]
     );
 
-    world.settings.defaults.shaping.columns[0] =
+    world.settings.defaults.transforms.columns[0] =
         added("loud", ColumnType::Text, "concat(Name, '!')");
     world.org.clear_log();
     world.sync_one().await;
@@ -336,7 +336,7 @@ async fn added_columns_follow_their_inputs_through_edits_refreshes_deletes_and_n
 async fn partitioning_can_be_set_by_an_added_column_and_changed() {
     let (mut world, ids) = things(30, Api::Auto);
     world.backend.keep_to_files();
-    world.settings.defaults.shaping.columns =
+    world.settings.defaults.transforms.columns =
         vec![added("year", ColumnType::Int, "year(SystemModstamp)")];
     for (partition_by, stored) in [
         (&["YEAR"][..], &["year"][..]),
@@ -357,8 +357,8 @@ async fn partitioning_can_be_set_by_an_added_column_and_changed() {
 fn with_files() -> (World, [Id; 3]) {
     let (mut world, _) = world_of(thing().field(Field::base64("Body")), 0, Api::Bulk);
     (
-        world.settings.defaults.shaping.base64,
-        world.settings.defaults.shaping.base64_max,
+        world.settings.defaults.transforms.base64,
+        world.settings.defaults.transforms.base64_max,
     ) = (true, 100);
     let bodies = [
         Value::from(vec![0, 255, 7]),
@@ -401,7 +401,7 @@ async fn files_are_downloaded_once_and_one_that_is_too_large_keeps_its_row() {
         [Value::from(vec![0, 255, 7]), vec![9].into()]
     );
 
-    world.settings.defaults.shaping.base64_max = 101;
+    world.settings.defaults.transforms.base64_max = 101;
     world.sync_one().await;
     assert_eq!(
         world.table(THING).await.row(ids[1])["Body"],

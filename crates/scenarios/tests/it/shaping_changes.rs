@@ -8,8 +8,8 @@ use downpour_simulator::Value;
 use crate::*;
 
 fn hash(world: &mut World, fields: &[&str]) {
-    let shaping = &mut world.settings.defaults.shaping;
-    (shaping.hash, shaping.hash_key) = (rules(fields), Some(Secret::new("key")));
+    let transforms = &mut world.settings.defaults.transforms;
+    (transforms.hash, transforms.hash_key) = (rules(fields), Some(Secret::new("key")));
 }
 
 #[tokio::test(start_paused = true)]
@@ -79,7 +79,7 @@ async fn a_history_that_has_missed_a_hash_catches_up_after_its_key_has_gone() {
             .store
             .inject(Rule::at_commit(StoreFault::DieAfter).after(commits));
         let _ = process.engine.sync(&[], false).await;
-        world.settings.defaults.shaping = Default::default();
+        world.settings.defaults.transforms = Default::default();
 
         world.sync_one().await;
 
@@ -99,7 +99,7 @@ async fn hashes_of_a_field_that_has_gone_do_not_outlive_their_key_or_their_rule(
         world.sync_one().await;
         assert!(!world.table(THING).await.row(ids[0])["Name"].is_null());
         match keeps_rule {
-            true => world.settings.defaults.shaping.hash_key = Some(Secret::new("another")),
+            true => world.settings.defaults.transforms.hash_key = Some(Secret::new("another")),
             false => hash(&mut world, &[]),
         }
 
@@ -113,10 +113,10 @@ async fn hashes_of_a_field_that_has_gone_do_not_outlive_their_key_or_their_rule(
 async fn a_row_that_the_org_has_lost_is_spelled_like_the_others_after_a_change_of_types() {
     let (mut world, _) = things(0, Api::Rest);
     let ids = [96, 96].map(|price| world.org.insert(THING, [("Price__c", price)]));
-    world.settings.defaults.shaping.types = vec![("Price__c".into(), ColumnType::Double)];
+    world.settings.defaults.transforms.types = vec![("Price__c".into(), ColumnType::Double)];
     world.sync_one().await;
     world.org.hide(ids[0]);
-    world.settings.defaults.shaping.types = vec![("Price__c".into(), ColumnType::Text)];
+    world.settings.defaults.transforms.types = vec![("Price__c".into(), ColumnType::Text)];
 
     world.sync_one().await;
 

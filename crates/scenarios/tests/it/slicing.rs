@@ -1,6 +1,6 @@
 //! How a load is cut up and fetched.
 
-use downpour_engine::Split;
+use downpour_model::settings::Split;
 use downpour_salesforce::ObjectName;
 use downpour_scenarios::{World, days, seconds};
 use downpour_simulator::{Fault, On};

@@ -1,6 +1,7 @@
 //! Broken transfers, expired sessions and failed jobs.
 
-use downpour_engine::{Api, Outcome};
+use downpour_model::error::Outcome;
+use downpour_model::settings::Api;
 use downpour_scenarios::{World, days, seconds};
 use downpour_simulator::{Counts, Fault, On};
 

@@ -1,7 +1,9 @@
 //! Changes that no stamp shows, and tables that run for long.
 
 use downpour_destination::DeletionVectors;
-use downpour_engine::{Activity, Api, Period, Rules};
+use downpour_model::checkpoint::Activity;
+use downpour_model::rules::Rules;
+use downpour_model::settings::{Api, Period};
 use downpour_scenarios::{World, days, hours, minutes};
 use downpour_simulator::{Value, values};
 

@@ -2,7 +2,8 @@
 
 use arrow_schema::DataType;
 use downpour_delta::testing::{Fault as StoreFault, Rule};
-use downpour_engine::{Api, Outcome};
+use downpour_model::error::Outcome;
+use downpour_model::settings::Api;
 use downpour_scenarios::{Contents, World, days, minutes};
 use downpour_simulator::{FieldType, Formula, Id, Org, Quirks, Value};
 

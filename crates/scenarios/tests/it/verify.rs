@@ -1,6 +1,8 @@
 //! Proving that the copy equals the org.
 
-use downpour_engine::{Api, Depth, DifferenceKind, Findings, Outcome};
+use downpour_engine::{Depth, DifferenceKind, Findings};
+use downpour_model::error::Outcome;
+use downpour_model::settings::Api;
 use downpour_scenarios::{World, days, hours, minutes};
 use downpour_simulator::{Counts, Fault, On};
 

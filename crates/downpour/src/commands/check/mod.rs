@@ -7,7 +7,8 @@ mod report_file;
 
 use std::path::Path;
 
-use downpour_engine::{Forecast, Outcome, Problem, plain_text_notice};
+use downpour_engine::{Forecast, plain_text_notice};
+use downpour_model::error::{Outcome, Problem};
 use downpour_salesforce::Client;
 use serde::Serialize;
 

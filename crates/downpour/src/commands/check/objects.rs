@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use downpour_engine::{
-    Engine, Error, Forecast, ObjectForecast, Outcome, Problem, Selected, State, TableStatus,
-};
+use downpour_engine::{Engine, Forecast, ObjectForecast, State, TableStatus};
+use downpour_model::Error;
+use downpour_model::error::{Outcome, Problem};
+use downpour_model::listing::Selected;
 use serde::Serialize;
 
 use super::{Grade, Job, Report};

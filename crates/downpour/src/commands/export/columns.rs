@@ -1,8 +1,11 @@
 //! What `--fields` asks for: the fields to read, and then the columns to write.
 
+use downpour_destination::SYNCED_AT_COLUMN;
 use downpour_destination::{Column, ID_COLUMN};
-use downpour_engine::{DELETED_COLUMN, ObjectSettings, Rule, Rules, SYNCED_AT_COLUMN};
 use downpour_expr::Expression;
+use downpour_model::names::DELETED_COLUMN;
+use downpour_model::rules::{Rule, Rules};
+use downpour_model::settings::ObjectSettings;
 use downpour_salesforce::{Describe, ObjectName};
 
 use crate::commands::extract::Extract;
@@ -34,7 +37,7 @@ impl<'a> Choice<'a> {
         let Some(first) = typed.first() else {
             return Ok(choice);
         };
-        let added = std::mem::take(&mut settings.shaping.columns);
+        let added = std::mem::take(&mut settings.transforms.columns);
         // Backwards, since a column may read those before it.
         for column in added.iter().rev() {
             let name = &column.name;
@@ -46,7 +49,7 @@ impl<'a> Choice<'a> {
                 choice
                     .inputs
                     .extend(expression.iter().flat_map(Expression::columns));
-                settings.shaping.columns.insert(0, column.clone());
+                settings.transforms.columns.insert(0, column.clone());
             }
         }
         let mut no_fields = vec![DELETED_COLUMN.to_owned()];
@@ -58,10 +61,10 @@ impl<'a> Choice<'a> {
         } else {
             ID_COLUMN
         };
-        settings.shaping.fields = parse([opening].into_iter().chain(fields))?;
+        settings.transforms.fields = parse([opening].into_iter().chain(fields))?;
         if choice.is_plain {
             // To name a file's body is to ask for it.
-            (settings.shaping.base64, settings.json) = (true, false);
+            (settings.transforms.base64, settings.json) = (true, false);
         }
         Ok(choice)
     }

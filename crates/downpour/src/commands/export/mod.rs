@@ -8,7 +8,7 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use downpour_destination::{Column, ID_COLUMN};
-use downpour_engine::{Api, Deletes, ObjectSettings};
+use downpour_model::settings::{Api, Deletes, ObjectSettings};
 use downpour_salesforce::Filter;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -38,8 +38,8 @@ pub async fn run(
     let mut settings = settings(&config, flags)?;
     let choice = Choice::new(&flags.fields, flags.include_deleted, &mut settings)?;
     if !flags.fields.is_empty() {
-        let (fields, defaults) = (&mut settings.shaping.fields, &config.settings.defaults);
-        *fields = std::mem::take(fields).keeping_exclusions_of(&defaults.shaping.fields);
+        let (fields, defaults) = (&mut settings.transforms.fields, &config.settings.defaults);
+        *fields = std::mem::take(fields).keeping_exclusions_of(&defaults.transforms.fields);
     }
     let file = path.map(OutputFile::create).transpose()?;
 

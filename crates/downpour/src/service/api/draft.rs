@@ -99,7 +99,7 @@ impl Draft {
     pub async fn vetted(&self, api: &Api) -> Answer<Engine> {
         api.errands.admit()?;
         let engine = self.engine(api).await?;
-        engine.vet().await?;
+        engine.validate().await?;
         Ok(engine)
     }
 }

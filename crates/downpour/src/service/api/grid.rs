@@ -1,7 +1,7 @@
 //! A table's first rows for a page to show.
 
 use downpour_destination::Table;
-use downpour_engine::value_text;
+use downpour_model::values::value_text;
 use futures::TryStreamExt;
 use serde::Serialize;
 

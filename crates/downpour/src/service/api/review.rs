@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use axum::extract::State;
-use downpour_engine::{Engine, Forecast, Outcome, Selected, Settings};
+use downpour_engine::{Engine, Forecast};
+use downpour_model::error::Outcome;
+use downpour_model::listing::Selected;
+use downpour_model::settings::Settings;
 use downpour_salesforce::ObjectName;
 use serde::Serialize;
 
@@ -75,8 +78,8 @@ async fn revealed(
     objects: &[String],
 ) -> Answer<BTreeSet<String>> {
     let may_reveal = |object: &&String| {
-        let [was, is] = [old, new].map(|settings| &settings.of(object).shaping);
-        was.may_conceal() && was != is
+        let [was, is] = [old, new].map(|settings| &settings.of(object).transforms);
+        was.may_redact() && was != is
     };
     let names = objects.iter().filter(may_reveal);
     let names = names.map(|name| ObjectName::new(name));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use downpour_engine::{Absent, Deletes, Mode, OnDropped};
+use downpour_model::settings::{Absent, Deletes, Mode, OnDropped};
 use downpour_simulator::{Record, Value};
 
 use super::cells::{DELETED, SYNCED_AT, fields, id_of, instant, is_alike, is_live};

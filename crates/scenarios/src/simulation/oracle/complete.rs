@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use downpour_engine::{Absent, Deletes, Mode, OnDropped, Period};
+use downpour_model::settings::{Absent, Deletes, Mode, OnDropped, Period};
 use downpour_simulator::{Id, Record, Value};
 
 use super::cells::{fields, is_alike, is_live, is_misfit};

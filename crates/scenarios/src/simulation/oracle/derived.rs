@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, Datelike, Utc};
-use downpour_engine::{Mode, Split};
+use downpour_model::settings::{Mode, Split};
 use downpour_simulator::Value;
 use serde_json::value::RawValue;
 

@@ -1,7 +1,7 @@
 //! By when each sort of change must be in the table.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use downpour_engine::{ObjectSettings, Period};
+use downpour_model::settings::{ObjectSettings, Period};
 
 use crate::simulation::org::{Annals, Moment};
 use crate::{hours, minutes};

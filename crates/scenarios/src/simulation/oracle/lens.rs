@@ -3,7 +3,7 @@
 use aws_lc_rs::hmac;
 use chrono::{DateTime, Utc};
 use downpour_destination::ColumnType;
-use downpour_engine::{Absent, ObjectSettings, Side};
+use downpour_model::settings::{Absent, ObjectSettings, Side};
 use downpour_salesforce::RecordId;
 use downpour_simulator::{Record, Value};
 
@@ -88,12 +88,12 @@ impl<'a> Lens<'a> {
 
     /// The value to store for one that the org has.
     pub fn shaped(&self, field: &str, truth: &Value) -> Value {
-        let trim = self.settings().shaping.trim.first();
+        let trim = self.settings().transforms.trim.first();
         self.shaped_with(field, truth, trim.map(|trim| trim.side))
     }
 
     fn shaped_with(&self, field: &str, truth: &Value, trim: Option<Side>) -> Value {
-        let ty = self.settings().shaping.types.first().map(|(_, ty)| *ty);
+        let ty = self.settings().transforms.types.first().map(|(_, ty)| *ty);
         let text = match truth {
             _ if is_misfit(truth) => return Value::Null,
             Value::Text(text) if field == NAME => match trim {
@@ -138,7 +138,7 @@ impl<'a> Lens<'a> {
     /// For a version that the org could not give again: trimming and hashing cannot be undone.
     pub fn is_left_over(&self, record: &Record, field: &str, stored: &Value) -> bool {
         let sides = [None, Some(Side::Left), Some(Side::Right), Some(Side::Both)];
-        let is_trimmed = |design: &Design| !design.settings.shaping.trim.is_empty();
+        let is_trimmed = |design: &Design| !design.settings.transforms.trim.is_empty();
         let is_retrimmed = |truth| {
             let mut shapes = sides.iter().map(|it| self.shaped_with(field, truth, *it));
             self.designs.iter().any(is_trimmed) && shapes.any(|shaped| shaped == *stored)
@@ -221,7 +221,7 @@ impl<'a> Lens<'a> {
 }
 
 fn excludes(design: &Design, field: &str) -> bool {
-    let is_unasked = field == BODY && !design.settings.shaping.base64;
+    let is_unasked = field == BODY && !design.settings.transforms.base64;
     is_unasked || design.excluded.is_some_and(|mask| matches(mask, field))
 }
 

@@ -15,7 +15,9 @@ use std::sync::{Arc, Mutex};
 
 use chrono::{DateTime, Utc};
 use downpour_destination::{Destination, TableOptions};
-use downpour_engine::{Depth, Mode, ObjectReport, ObjectSettings, Outcome, Verdict};
+use downpour_engine::{Depth, ObjectReport, Verdict};
+use downpour_model::error::Outcome;
+use downpour_model::settings::{Mode, ObjectSettings};
 use downpour_simulator::Org;
 
 use super::Story;

@@ -1,6 +1,8 @@
 //! The only reasons for which an object may be left incomplete when nothing is in a pass's way.
 
-use downpour_engine::{Absent, ObjectReport, Outcome};
+use downpour_engine::ObjectReport;
+use downpour_model::error::Outcome;
+use downpour_model::settings::Absent;
 
 use super::cells::{id_of, is_live};
 use super::seen::{Part, Seen};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
-use downpour_engine::{Absent, Deletes, Mode};
+use downpour_model::settings::{Absent, Deletes, Mode};
 
 use super::always::{self, Witness};
 use super::lens::Lens;

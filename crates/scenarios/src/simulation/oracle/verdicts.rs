@@ -1,6 +1,6 @@
 //! What `verify` may and must say.
 
-use downpour_engine::Period;
+use downpour_model::settings::Period;
 use downpour_simulator::Record;
 
 use super::lens::Lens;

@@ -6,7 +6,9 @@ mod review;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use downpour_engine::{Depth, Mode, Outcome, Period};
+use downpour_engine::Depth;
+use downpour_model::error::Outcome;
+use downpour_model::settings::{Mode, Period};
 use downpour_simulator::On;
 use fastrand::Rng;
 use tokio::time::sleep;

@@ -1,6 +1,6 @@
 //! Goes over a run that has ended: what it reported, and what it asked of the org.
 
-use downpour_engine::{Outcome, Problem};
+use downpour_model::error::{Outcome, Problem};
 use downpour_simulator::Endpoint;
 
 use super::Simulation;

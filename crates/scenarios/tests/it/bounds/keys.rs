@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use downpour_destination::DeletionVectors;
-use downpour_engine::Deletes;
+use downpour_model::settings::Deletes;
 
 use super::*;
 use crate::*;

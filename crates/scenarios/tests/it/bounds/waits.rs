@@ -23,7 +23,7 @@ async fn files_are_downloaded_while_their_result_page_is_open() {
         world.org.insert(THING, [("Notes__c", notes.as_str())]);
     }
     world.settings.defaults.api = Api::Bulk;
-    world.settings.defaults.shaping.base64 = true;
+    world.settings.defaults.transforms.base64 = true;
     world.connection.concurrency = 1;
 
     assert_eq!(counts(&ends(world.sync_one()).await), (140, 0, 0));
@@ -83,7 +83,7 @@ async fn a_service_outlives_a_panic_in_what_its_objects_share() {
         whole(answer)
     })
     .await;
-    let (standings, stop) = (engine.vet().await.unwrap(), CancellationToken::new());
+    let (standings, stop) = (engine.validate().await.unwrap(), CancellationToken::new());
     is_armed.store(true, Ordering::Relaxed);
     let scheduler = Scheduler::new(world.store.clock());
 

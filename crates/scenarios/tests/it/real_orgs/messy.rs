@@ -52,7 +52,7 @@ async fn assert_copied(world: &World) {
 }
 
 async fn assert_sync_sync_and_verify_succeed(world: World) {
-    world.engine().await.vet().await.unwrap();
+    world.engine().await.validate().await.unwrap();
     assert_copied(&world).await;
 
     // Within the hour, so that no row has aged out of the org while its copy rightly stays.

@@ -1,6 +1,6 @@
 //! Objects that describe calls queryable, and that refuse every query.
 
-use downpour_engine::Selected;
+use downpour_model::listing::Selected;
 
 use super::*;
 

@@ -197,7 +197,7 @@ async fn an_object_that_is_read_by_parent_and_refuses_its_cursor_is_followed_by_
 #[tokio::test(start_paused = true)]
 async fn an_object_that_wants_a_parent_is_not_cut_into_months_though_its_count_times_out() {
     let mut world = documents_and_links();
-    world.settings.defaults.reading.split = downpour_engine::Split::Month;
+    world.settings.defaults.reading.split = downpour_model::settings::Split::Month;
     let counts = On::count().object(LINK).always();
     world.org.inject(Fault::query_timeout(), counts);
 

@@ -83,7 +83,7 @@ async fn a_delete_log_that_fails_later_does_not_release_the_guard() {
 #[tokio::test(start_paused = true)]
 async fn a_delete_log_that_is_too_long_is_read_in_parts_where_absent_rows_are_kept() {
     let (mut world, ids) = things(5, Api::Auto);
-    world.settings.defaults.absent = downpour_engine::Absent::Keep;
+    world.settings.defaults.absent = downpour_model::settings::Absent::Keep;
     world.sync_one().await;
     world.org.hard_delete(ids[0]);
     let too_long = Fault::error(400, "EXCEEDED_ID_LIMIT", "too many");

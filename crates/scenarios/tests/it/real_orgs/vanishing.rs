@@ -1,6 +1,6 @@
 //! Rows that leave the user's view, and that no delete log lists.
 
-use downpour_engine::Deletes;
+use downpour_model::settings::Deletes;
 
 use super::*;
 
@@ -143,8 +143,8 @@ async fn h53_team_members_whose_deletes_are_in_no_log_are_deleted() {
 async fn a_kept_row_that_ages_out_between_its_listing_and_its_read_stays() {
     let (mut world, ids) = things(3, Api::Rest);
     let settings = &mut world.settings.defaults;
-    (settings.absent, settings.deletes) = (downpour_engine::Absent::Keep, Deletes::Remove);
-    settings.reading.changes = downpour_engine::FindChanges::Updated;
+    (settings.absent, settings.deletes) = (downpour_model::settings::Absent::Keep, Deletes::Remove);
+    settings.reading.changes = downpour_model::settings::FindChanges::Updated;
     world.sync_one().await;
     let id = ids[0];
     rename(&world, id);

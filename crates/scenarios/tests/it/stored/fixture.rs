@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use downpour_delta::object_store::ObjectStoreExt;
 use downpour_delta::testing::FaultyStore;
 use downpour_destination::{DeletionVectors, Format};
-use downpour_engine::Api;
+use downpour_model::settings::Api;
 use downpour_scenarios::{Backend, World};
 use flate2::read::GzDecoder;
 use serde_json::{Value as Json, json};

@@ -10,7 +10,8 @@ mod write;
 use std::path::Path;
 use std::sync::Arc;
 
-use downpour_engine::{Outcome, State, SyncReport};
+use downpour_engine::{State, SyncReport};
+use downpour_model::error::Outcome;
 use downpour_scenarios::{World, days, minutes};
 use downpour_simulator::{Request, Value, values};
 

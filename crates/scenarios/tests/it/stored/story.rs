@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use downpour_engine::{Api, Mode, ObjectSettings, Outcome};
+use downpour_model::error::Outcome;
+use downpour_model::settings::{Api, Mode, ObjectSettings};
 use downpour_scenarios::World;
 use downpour_simulator::{Field, FieldType, Formula, Id, Object, Record, Value, values};
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use downpour_delta::object_store::{ObjectStore, ObjectStoreExt};
-use downpour_engine::Outcome;
+use downpour_model::error::Outcome;
 use downpour_postgres::testing::Scratch;
 use downpour_scenarios::{Backend, World};
 use downpour_simulator::{Endpoint, Job, On, Org};

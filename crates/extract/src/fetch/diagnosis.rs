@@ -1,0 +1,140 @@
+//! Finds out what the org objects to in a query, by sending plainer ones.
+//!
+//! A refusal's code has many meanings, and its words follow the user's language.
+
+use downpour_model::error::is_outage;
+use downpour_model::read::ByParent;
+use downpour_model::watermark::OrgTime;
+use downpour_model::{Error, Result};
+use downpour_salesforce::{
+    self as salesforce, Client, Condition, ErrorKind, Literal, Op, Query, QueryPage, Scope,
+};
+use futures::future::join_all;
+
+use crate::decode::decode_json;
+use crate::projection::Projection;
+use crate::rows::Rows;
+use crate::source::Source;
+
+/// What the org gives as the Id of rows that have none.
+const NULL_ID: &[u8; 18] = b"000000000000000AAA";
+
+/// Adds to the source's restrictions, and says whether it found any. Fails as [`Error::Refused`] if
+/// even the plainest query is.
+pub async fn diagnose(client: &Client, source: &Source, now: OrgTime) -> Result<bool> {
+    diagnose_among(client, source, now, None).await
+}
+
+/// The same, with every query kept to the rows of one `parent`.
+pub(super) async fn diagnose_among(
+    client: &Client,
+    source: &Source,
+    now: OrgTime,
+    parent: Option<Condition>,
+) -> Result<bool> {
+    let before = source.learned.get();
+    let id_only = source.whole.id_only();
+    let trial_with = |projection: &Projection, condition: Option<Condition>| Query {
+        filter: parent.iter().cloned().chain(condition).collect(),
+        ..trial(source, projection)
+    };
+    let after = Condition::Compare(source.id().clone(), Op::Gt, Literal::Id(source.least_id));
+    let paging = source.pages_by_id().then(|| Query {
+        order_by: Some(source.id().clone()),
+        ..trial_with(&id_only, Some(after))
+    });
+    let by_time = || Some(trial_with(&id_only, Some(source.stamped_from(now)?)));
+    let trials = [
+        Some(trial_with(&id_only, None)),
+        Some(trial_with(&source.whole, None)),
+        paging,
+        by_time(),
+    ];
+    let asked: Vec<Query> = trials.iter().flatten().cloned().collect();
+    let mut answers = client.query_each(&asked).await.into_iter();
+    let [plain, fields, paging, time] =
+        trials.map(|trial| trial.map_or(Ok(None), |_| refusal(answers.next().expect("one each"))));
+
+    match plain? {
+        Some(refusal) if source.parent_link.is_some() && refusal.kind() != ErrorKind::Stuck => {
+            let by_parent = before.by_parent.or(Some(ByParent::List));
+            source.learned.learn(|it| it.by_parent = by_parent);
+            return Ok(before.by_parent.is_none());
+        }
+        Some(refusal) => return Err(for_good(source, refusal)),
+        None => {}
+    }
+    if let Some(refusal) = fields? {
+        return Err(for_good(source, refusal));
+    }
+    if paging?.is_some() {
+        source.learned.learn(|it| it.no_paging = true);
+    }
+    let mut refused = time?;
+    while let Some(error) = refused.take() {
+        // Without the filter, rows outside `start` and `end` would be copied.
+        if source.is_bounded_in_time() {
+            return Err(error.into());
+        }
+        let fields = source.time_fields().into_iter();
+        let names: Vec<String> = fields.map(|(name, _)| name.to_string()).collect();
+        source.learned.learn(|it| it.unfilterable.extend(names));
+        if let Some(next) = by_time() {
+            refused = refusal(client.query(&next).await)?;
+        }
+    }
+    Ok(source.learned.get() != before)
+}
+
+/// Asks for one row of each object, five to a call. An error means that a load would fail.
+pub async fn try_each(client: &Client, sources: &[&Source], now: OrgTime) -> Vec<Result<()>> {
+    let trials = sources.iter().map(|source| trial(source, &source.whole));
+    let answers = client.query_each(&trials.collect::<Vec<_>>()).await;
+    let mut verdicts = Vec::new();
+    for (source, answer) in sources.iter().zip(answers) {
+        verdicts.push(async move {
+            match answer {
+                Ok(page) => ensure_ids(&decode_json(&source.whole, [page.records_json()])?),
+                refused => match refusal(refused)? {
+                    Some(_) => diagnose(client, source, now).await.map(drop),
+                    None => Ok(()),
+                },
+            }
+        });
+    }
+    join_all(verdicts).await
+}
+
+/// Rows that share one Id would be merged into one.
+pub(super) fn ensure_ids(rows: &Rows) -> Result<()> {
+    match rows.ids.iter().any(|id| id.as_bytes() == NULL_ID) {
+        true => Err(Error::Unsupported("its rows have no Id".into())),
+        false => Ok(()),
+    }
+}
+
+fn trial(source: &Source, projection: &Projection) -> Query {
+    Query {
+        limit: Some(1),
+        ..Query::new(source.object.clone(), projection.field_names(), Scope::All)
+    }
+}
+
+/// Other failures, such as a timeout, say nothing of what is allowed.
+fn refusal(answer: salesforce::Result<QueryPage>) -> Result<Option<salesforce::Error>> {
+    match answer {
+        Err(error) if is_outage(&error) => Err(error.into()),
+        Err(error) if error.kind().is_refusal() || error.kind() == ErrorKind::Stuck => {
+            Ok(Some(error))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// A server error may be mended tomorrow, unless describe too says that the object is no plain table.
+fn for_good(source: &Source, refusal: salesforce::Error) -> Error {
+    match refusal.kind() == ErrorKind::Stuck && source.is_retrieveable {
+        true => refusal.into(),
+        false => Error::Refused(refusal),
+    }
+}

@@ -1,0 +1,91 @@
+//! Decoded records.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use downpour_model::values::{Picks, ValueError, flags, latest_stamp};
+use downpour_salesforce::RecordId;
+
+use crate::projection::Projection;
+
+#[derive(Debug)]
+pub struct Rows {
+    pub projection: Arc<Projection>,
+    pub values: RecordBatch,
+    pub ids: Vec<RecordId>,
+    pub deleted: Vec<bool>,
+    pub value_errors: Vec<ValueError>,
+}
+
+impl Rows {
+    pub fn new(
+        projection: Arc<Projection>,
+        columns: Vec<ArrayRef>,
+        ids: Vec<RecordId>,
+        value_errors: Vec<ValueError>,
+    ) -> Self {
+        let deleted = match projection.deleted {
+            Some(at) => flags(&columns[at]),
+            None => vec![false; ids.len()],
+        };
+        let values = RecordBatch::try_new(projection.schema.clone(), columns)
+            .expect("columns are built from the projection");
+        Self {
+            projection,
+            values,
+            ids,
+            deleted,
+            value_errors,
+        }
+    }
+
+    pub fn empty(projection: Arc<Projection>) -> Self {
+        let columns = RecordBatch::new_empty(projection.schema.clone());
+        Self::new(
+            projection,
+            columns.columns().to_vec(),
+            Vec::new(),
+            Vec::new(),
+        )
+    }
+
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
+
+    /// In microseconds.
+    pub fn stamp(&self, row: usize) -> Option<i64> {
+        latest_stamp(
+            self.projection
+                .stamps
+                .iter()
+                .map(|&at| self.values.column(at)),
+            row,
+        )
+    }
+
+    pub fn is_archived(&self, row: usize) -> bool {
+        let flags = self
+            .projection
+            .archived
+            .map(|at| self.values.column(at).as_boolean());
+        flags.is_some_and(|flags| flags.is_valid(row) && flags.value(row))
+    }
+
+    /// These rows, without their value errors.
+    pub fn pick(&self, rows: &[usize]) -> Self {
+        let picks = Picks::new(rows.iter().copied(), self.len());
+        let columns = self
+            .values
+            .columns()
+            .iter()
+            .map(|column| picks.from(column));
+        let ids = rows.iter().map(|&row| self.ids[row]).collect();
+        Self::new(self.projection.clone(), columns.collect(), ids, Vec::new())
+    }
+}

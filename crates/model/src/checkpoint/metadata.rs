@@ -1,0 +1,81 @@
+//! What the commits of each kind of table carry, as versioned JSON.
+
+use bytes::Bytes;
+use downpour_salesforce::ObjectName;
+use serde::{Deserialize, Serialize};
+
+use super::Checkpoint;
+use super::derived::DerivedCheckpoint;
+use crate::{Error, Result};
+
+/// Raise it when an older reader would misread the new form. Every earlier form must still be read:
+/// format 1 lacks the fields that have a default.
+pub const FORMAT: u32 = 2;
+
+/// What a table's commits carry.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "table", rename_all = "snake_case")]
+pub enum CommitMetadata {
+    Rows(Box<Checkpoint>),
+    Derived(Box<DerivedCheckpoint>),
+    Errors {
+        org_id: String,
+        object: ObjectName,
+    },
+    /// The versions of an org that another has replaced, as they were then.
+    SetAside(Box<DerivedCheckpoint>),
+    /// The list of forgotten Ids, after this many additions.
+    Forgotten {
+        latest: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl CommitMetadata {
+    pub fn to_bytes(&self) -> Bytes {
+        let versioned = Versioned {
+            format: FORMAT,
+            content: self,
+        };
+        serde_json::to_vec(&versioned).expect("plain data").into()
+    }
+
+    pub fn parse(bytes: &[u8], location: &str) -> Result<Self> {
+        let damaged = |why| {
+            Error::needs_operator(
+                format!("the checkpoint of `{location}` is damaged: {why}"),
+                "restore the table from a backup, or move it away and sync again",
+            )
+        };
+        let Versioned::<()> { format, .. } = serde_json::from_slice(bytes).map_err(damaged)?;
+        if format > FORMAT {
+            return Err(Error::needs_operator(
+                format!(
+                    "`{location}` was written by a newer downpour (checkpoint format {format})"
+                ),
+                "upgrade downpour",
+            ));
+        }
+        serde_json::from_slice(bytes).map_err(damaged)
+    }
+
+    /// The columns in which a forgotten Id condemns its row.
+    pub fn subject_columns(&self) -> Vec<String> {
+        let (object, schema, columns) = match self {
+            Self::Rows(saved) => (&saved.object, &saved.schema, saved.schema.columns()),
+            Self::Derived(saved) | Self::SetAside(saved) => {
+                (&saved.object, &saved.schema, saved.columns())
+            }
+            Self::Errors { .. } | Self::Forgotten { .. } => return Vec::new(),
+        };
+        let subjects = schema.subjects(object).map(|field| &field.column);
+        let stored = subjects.filter(|column| columns.contains(column));
+        stored.map(|column| column.name.clone()).collect()
+    }
+}

@@ -1,0 +1,129 @@
+//! Settings that cannot work together, whatever the object.
+
+use downpour_destination::{ColumnType, ID_COLUMN};
+
+use super::{Mode, ObjectSettings};
+use crate::Result;
+use crate::names::RECORD_COLUMN;
+
+const CHUNK_SIZES: std::ops::RangeInclusive<u32> = 100..=250_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Conflict {
+    /// The config key to point at.
+    pub key: &'static str,
+    pub message: String,
+    pub hint: String,
+}
+
+impl ObjectSettings {
+    pub fn check(&self) -> Result<(), Conflict> {
+        let refuse = |key, message: &str, hint: &str| {
+            Err(Conflict {
+                key,
+                message: message.into(),
+                hint: hint.into(),
+            })
+        };
+        let (scope, reading, transforms) = (&self.scope, &self.reading, &self.transforms);
+        if self.mode == Mode::Append && self.natural_key().is_some() {
+            return refuse(
+                "key",
+                "`mode = \"append\"` keeps every version, so it merges by no `key`",
+                "remove `key`, or use `mode = \"merge\"`",
+            );
+        }
+        if self.mode == Mode::Replace && !scope.initial_load && scope.start.is_none() {
+            return refuse(
+                "initial_load",
+                "`mode = \"replace\"` reads every row, so it cannot do without a first load",
+                "remove `initial_load`, or bound the rows with `start`",
+            );
+        }
+        if scope
+            .start
+            .zip(scope.end)
+            .is_some_and(|(start, end)| start >= end)
+        {
+            return refuse(
+                "end",
+                "`end` is not after `start`, so no row could be copied",
+                "make `end` later: it is the first instant that is left out",
+            );
+        }
+        if reading
+            .chunk_size
+            .is_some_and(|size| !CHUNK_SIZES.contains(&size))
+        {
+            return refuse(
+                "chunk_size",
+                "`chunk_size` is out of range",
+                "choose from 100 to 250,000 rows",
+            );
+        }
+        if [reading.initial_page, reading.incremental_page].contains(&Some(0)) {
+            return refuse(
+                "fetch_size",
+                "a page cannot have 0 rows",
+                "choose 1 or more",
+            );
+        }
+        if self
+            .partition_by
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(ID_COLUMN))
+        {
+            return refuse(
+                "partition_by",
+                "`Id` would give each row a partition of its own",
+                "partition by a column with few values, such as an added year",
+            );
+        }
+        if transforms
+            .types
+            .iter()
+            .any(|(_, ty)| *ty == ColumnType::Binary)
+        {
+            return refuse(
+                "types",
+                "a field cannot be stored as binary",
+                "set `base64 = true` to store file bodies",
+            );
+        }
+        for (at, added) in transforms.columns.iter().enumerate() {
+            if downpour_salesforce::FieldName::new(&added.name).is_err() {
+                return refuse(
+                    "columns",
+                    &format!("{:?} cannot name a column", added.name),
+                    "use a letter, then letters, digits and underscores",
+                );
+            }
+            let is_taken = transforms.columns[..at]
+                .iter()
+                .any(|earlier| earlier.name.eq_ignore_ascii_case(&added.name));
+            if is_taken || (self.json && added.name.eq_ignore_ascii_case(RECORD_COLUMN)) {
+                return refuse(
+                    "columns",
+                    &format!("the table would have two columns `{}`", added.name),
+                    "rename one of them",
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` when rows are merged by their Ids alone.
+    pub fn natural_key(&self) -> Option<&[String]> {
+        let has_id = self
+            .key
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(ID_COLUMN));
+        (!self.key.is_empty() && !has_id).then_some(&self.key)
+    }
+
+    /// The visible table is not one typed row for each Id, so it is derived from a hidden one that is.
+    pub fn is_derived(&self) -> bool {
+        self.mode == Mode::Append || self.json || self.natural_key().is_some()
+    }
+}
