@@ -68,6 +68,13 @@ has_java() { java --version 2>/dev/null | grep -qE '^[a-z]+ (1[7-9]|2[0-9])'; }
 
 has_chromium() { "${DOWNPOUR_CHROMIUM:-chromium}" --version >/dev/null 2>&1; }
 
+has_cargo_deny() { has cargo-deny; }
+
+need_cargo_deny() {
+    provide has_cargo_deny cargo-deny=0.19 cargo-deny ||
+        fail "cargo-deny is missing: 'cargo install --locked cargo-deny' or 'brew install cargo-deny'"
+}
+
 need_python() {
     provide has_python python=3.11 python3-venv ||
         fail "Python 3.11 or newer, with venv, is missing: 'apt install python3-venv' or" \

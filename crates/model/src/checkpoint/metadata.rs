@@ -79,3 +79,19 @@ impl CommitMetadata {
         stored.map(|column| column.name.clone()).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The file uses every field. A renamed one would be refused, or come back under another name.
+    #[test]
+    fn what_is_stored_keeps_its_names() {
+        let stored = include_str!("../../tests/checkpoint.json");
+        for stored in serde_json::from_str::<Vec<serde_json::Value>>(stored).unwrap() {
+            let read = CommitMetadata::parse(stored.to_string().as_bytes(), "a table").unwrap();
+            let written: serde_json::Value = serde_json::from_slice(&read.to_bytes()).unwrap();
+            assert_eq!(written, stored);
+        }
+    }
+}
