@@ -3,7 +3,6 @@
 use downpour_model::Result;
 use downpour_model::checkpoint::Reload;
 use downpour_salesforce::{Client, Query};
-use futures::StreamExt;
 
 use super::Pass;
 use super::tables::Tables;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
-use downpour_destination::{ID_COLUMN, RowRef, Table};
+use downpour_destination::{ID_COLUMN, RowRef};
 use downpour_model::Result;
 use downpour_model::checkpoint::Write;
 use downpour_model::names::{DELETED_COLUMN, IS_DELETED};

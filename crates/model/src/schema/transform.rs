@@ -1,6 +1,5 @@
 //! What the user has done to a field's values on their way into the table.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, StringArray};

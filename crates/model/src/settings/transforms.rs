@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow_array::Array;
 use downpour_destination::ColumnType;
 use downpour_salesforce::Describe;
 use downpour_salesforce::Secret;
