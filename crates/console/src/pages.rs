@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use rust_embed::{Embed, EmbeddedFile};
 
 use crate::Refusal;
-use crate::keys::Keys;
+use crate::credentials::Credentials;
 
 /// Where `index.html` takes the API key.
 const NO_KEY: &str = r#"<meta name="downpour-key" content="">"#;
@@ -47,12 +47,12 @@ pub(crate) async fn asset(method: Method, uri: Uri) -> Result<Response, Refusal>
     Ok((kind, file.data).into_response())
 }
 
-/// The console, with what lets this browser come back.
-pub(crate) fn welcome(keys: &Keys) -> Response {
+/// The console's page, with the API key and the cookie that keep this browser signed in.
+pub(crate) fn signed_in(credentials: &Credentials) -> Response {
     let index = file("/").expect("it is embedded").data;
-    let with_key = NO_KEY.replace(r#""""#, &format!(r#""{}""#, keys.api_key));
+    let with_key = NO_KEY.replace(r#""""#, &format!(r#""{}""#, credentials.api_key));
     let page = String::from_utf8_lossy(&index).replace(NO_KEY, &with_key);
-    let cookie = format!("{}; Path=/; HttpOnly; SameSite=Lax", keys.cookie);
+    let cookie = format!("{}; Path=/; HttpOnly; SameSite=Lax", credentials.cookie);
     ([(header::SET_COOKIE, cookie)], Html(page)).into_response()
 }
 
@@ -62,7 +62,7 @@ pub(crate) enum Reason {
     SignedOut,
 }
 
-/// It is whole in itself, since nothing else is served without the token.
+/// The sign-in form. Its style is inline, since nothing else is served without the token.
 pub(crate) fn sign_in(reason: Option<Reason>) -> Response {
     let style = SIGN_IN
         .split_once("<style>")

@@ -1,4 +1,4 @@
-//! An answer that says no, with the cause and the remedy.
+//! An HTTP error response, with the cause and the remedy.
 
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
@@ -26,14 +26,14 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let body = Json(json!({ "error": { "message": self.message, "hint": self.hint } }));
         let mut response = (self.status, body).into_response();
-        let owed = match self.status {
+        let required = match self.status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, "1")),
             _ => None,
         };
         response
             .headers_mut()
-            .extend(owed.map(|(name, value)| (name, HeaderValue::from_static(value))));
+            .extend(required.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
 }

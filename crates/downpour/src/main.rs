@@ -1,27 +1,20 @@
-//! The `downpour` program: reads the command line and the config, and shows what the engine does.
+//! The `downpour` program: reads the command line, and shows what the engine does.
 
 mod cli;
 mod commands;
-mod config;
-mod failure;
-mod job;
 mod live;
-mod replace;
 mod rows;
-mod scratch;
-mod service;
 mod signals;
-mod spelling;
 mod terminal;
-mod typed;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use downpour_config::{Exit, Failure, Result};
+use downpour_service::scratch;
 
 use crate::cli::Cli;
-use crate::failure::{Exit, Failure, Result};
 use crate::terminal::output::Output;
 
 #[global_allocator]

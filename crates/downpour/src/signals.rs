@@ -4,9 +4,9 @@ use std::io;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use downpour_config::Exit;
 use tokio_util::sync::CancellationToken;
 
-use crate::failure::{Exit, Failure, Result};
 use crate::terminal::log::BARS;
 
 /// Cancelled by the second signal. The command is then dropped, so that no write of its own
@@ -27,7 +27,7 @@ pub fn watch() -> io::Result<CancellationToken> {
         ABANDON.cancel();
         // This task ends with the command, unless that is stuck, as on a full pipe.
         tokio::time::sleep(Duration::from_secs(2)).await;
-        crate::scratch::remove_all();
+        downpour_service::scratch::remove_all();
         std::process::exit(Exit::Interrupted as i32);
     });
     Ok(cancel)
@@ -45,15 +45,6 @@ pub fn on_hangup(_act: impl Fn() + Send + 'static) -> io::Result<()> {
         });
     }
     Ok(())
-}
-
-/// For work that has no progress to save.
-pub async fn unless_cancelled<T>(
-    cancel: &CancellationToken,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    let outcome = cancel.run_until_cancelled(work).await;
-    outcome.unwrap_or_else(|| Err(Failure::interrupted()))
 }
 
 #[cfg(unix)]

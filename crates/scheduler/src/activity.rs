@@ -11,15 +11,15 @@ const SECONDS_A_POINT: i64 = 10;
 const POINTS_KEPT: usize = 24 * 60 * 60 / SECONDS_A_POINT as usize;
 const POINTS_A_CHART: i64 = 60;
 
-/// A stretch of time.
+/// The rows and API calls of one stretch of time.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Point {
-    /// Its start.
+    /// The start of the stretch.
     pub at: DateTime<Utc>,
     #[serde(flatten)]
     pub counts: Counts,
     pub api_calls: u64,
-    /// The org's daily usage, as last reported in it.
+    /// The org's daily API usage, as last reported within the stretch.
     pub used: Option<u64>,
 }
 

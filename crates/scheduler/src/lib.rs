@@ -1,16 +1,16 @@
-//! Runs passes on schedule for as long as it is let, and remembers how they went.
+//! Runs passes on schedule until it is stopped, and remembers how they went.
 //!
-//! `agenda` and `slot` decide without I/O what starts when, `work` runs it, and `journal` and `activity`
-//! keep what the console and the metrics show. All of it is in memory: the tables alone say what
-//! is synced.
+//! `queue` and `slot` decide without I/O what starts when, `work` runs it, and `history` and
+//! `activity` keep what the console and the metrics show. All of it is in memory: the tables alone
+//! say what is synced.
 
 mod activity;
-mod agenda;
-mod journal;
+mod history;
 mod log;
 mod pace;
+mod queue;
 mod slot;
-mod verdicts;
+mod verification;
 mod view;
 mod work;
 
@@ -25,21 +25,22 @@ use tokio::time::Instant;
 
 pub use activity::Point;
 use activity::Timeline;
-pub use agenda::Ask;
-use agenda::{Agenda, Moment};
-use journal::Journal;
-pub use journal::{PassEntry, Progress, Totals};
-pub use verdicts::Verification;
-pub use view::{Allowance, History, Overview, Phase, TableView};
+use history::RunHistory;
+pub use history::{PassEntry, Progress, Totals};
+use queue::Queue;
+use slot::Moment;
+pub use slot::PassKind;
+pub use verification::Verification;
+pub use view::{Allowance, Overview, Phase, TableDetail, TableView};
 pub use work::Ending;
 
-/// Clones share everything. It outlives the engines that it is given, as logins and configs change.
+/// Clones share one state, which outlives the engines that come and go with logins and configs.
 #[derive(Clone)]
 pub struct Scheduler(Arc<Shared>);
 
 struct Shared {
     state: Mutex<State>,
-    /// Something may have become due.
+    /// Wakes the work loop, since an object may have become due.
     wake: Notify,
     started: Instant,
     clock: Clock,
@@ -47,15 +48,15 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    agenda: Agenda,
-    journal: Journal,
+    queue: Queue,
+    history: RunHistory,
     timeline: Timeline,
-    /// The latest login's.
+    /// The client of the latest login.
     client: Option<Client>,
     calls_of_earlier_logins: u64,
     /// The least time between passes, while the allowance is short.
     slowed_to: Option<Duration>,
-    /// When the first report came that the day's plan has yet to take in.
+    /// When the oldest report arrived that the day's plan does not yet reflect.
     unplanned_since: Option<Duration>,
 }
 
@@ -78,46 +79,46 @@ impl Scheduler {
     /// The name of a selected object, given in any letter case.
     pub fn find(&self, typed: &str) -> Option<String> {
         let state = self.state();
-        let mut names = state.agenda.slots().map(|(name, _)| name);
+        let mut names = state.queue.slots().map(|(name, _)| name);
         names
             .find(|name| name.eq_ignore_ascii_case(typed))
             .map(String::from)
     }
 
-    /// Has it done as soon as the object is free. Says whether that was not already so.
-    pub fn ask(&self, object: &str, ask: Ask) -> bool {
-        let is_new = self.state().agenda.ask(object, ask);
+    /// Queues a pass for when the object is free. False if such a pass was already queued.
+    pub fn trigger(&self, object: &str, kind: PassKind) -> bool {
+        let is_new = self.state().queue.trigger(object, kind);
         self.0.wake.notify_one();
         is_new
     }
 
-    /// Lets the stored tables show before the first login, and does nothing after it.
-    pub fn recall(&self, settings: &Settings, tables: Vec<TableStatus>) {
+    /// Adds the stored tables to the overview before the first login. Does nothing after it.
+    pub fn show_stored(&self, settings: &Settings, tables: Vec<TableStatus>) {
         let state = &mut *self.state();
         if state.client.is_some() {
             return;
         }
         for table in tables {
-            state.agenda.add(&table.object, settings.of(&table.object));
-            let page = state.journal.page(&table.object);
-            (page.rows, page.complete_to) = (table.rows, table.complete_to);
-            (page.value_errors, page.frozen_columns) = (table.value_errors, table.frozen_columns);
+            state.queue.add(&table.object, settings.of(&table.object));
+            let past = state.history.of(&table.object);
+            (past.rows, past.complete_to) = (table.rows, table.complete_to);
+            (past.value_errors, past.frozen_columns) = (table.value_errors, table.frozen_columns);
         }
     }
 
     /// For when an outage has ended: the objects that it failed need not wait out their backoff.
     pub fn retry_failed(&self) {
-        self.state().agenda.retry_failed();
+        self.state().queue.retry_failed();
         self.0.wake.notify_one();
     }
 
     /// When `limit` will have passed since the first loads ended.
     pub fn deadline(&self, limit: Duration) -> Instant {
-        self.0.started + self.state().agenda.loads_ended() + limit
+        self.0.started + self.state().queue.loads_ended() + limit
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        // A pass that panicked while it held this has failed, and the others go on.
+        // A pass that panicked while it held the lock has failed, and the others go on.
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -132,6 +133,6 @@ impl Scheduler {
 impl Observer for Scheduler {
     fn observe(&self, object: &str, event: Event) {
         let now = self.now().wall;
-        self.state().journal.observe(object, event, now);
+        self.state().history.observe(object, event, now);
     }
 }

@@ -4,11 +4,11 @@ use downpour_engine::{DaySummary, ObjectReport};
 use downpour_model::error::Outcome;
 use downpour_model::settings::Schedule;
 
-use crate::journal::News;
+use crate::history::Unlogged;
 
-pub(crate) fn pass(report: &ObjectReport, news: &News) {
+pub(crate) fn pass(report: &ObjectReport, unlogged: &Unlogged) {
     let ObjectReport { object, counts, .. } = report;
-    for notice in &news.notices {
+    for notice in &unlogged.notices {
         tracing::info!(object, "{notice}");
     }
     if counts.rows() + counts.value_errors > 0 {
@@ -22,7 +22,7 @@ pub(crate) fn pass(report: &ObjectReport, news: &News) {
             "synced"
         );
     }
-    let problem = report.problem.as_ref().filter(|_| news.has_problem);
+    let problem = report.problem.as_ref().filter(|_| unlogged.has_problem);
     match (report.outcome, problem) {
         (Outcome::Interrupted, _) | (_, None) => {}
         (Outcome::Skipped, Some(problem)) => tracing::info!(object, "skipped: {}", problem.message),

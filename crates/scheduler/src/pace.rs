@@ -5,26 +5,26 @@ use std::time::Duration;
 use downpour_engine::{Cost, Day};
 use downpour_salesforce::{ApiUsage, Budget};
 
-/// Each divides the next, so objects that wait for multiples of them meet again and share calls.
-const STEPS: [u64; 7] = [5, 10, 30, 60, 300, 900, 3600];
+/// In seconds. Each divides the next, so delayed objects fall due together and share calls.
+const DELAYS: [u64; 7] = [5, 10, 30, 60, 300, 900, 3600];
 
 /// What is left of the budget is spread over this long. The usage covers a rolling day, so by then
 /// some of it has come back.
 const HORIZON: Duration = Duration::from_hours(6);
 const DAY: Duration = Duration::from_hours(24);
 
-/// A length of wait.
+/// An index into [`DELAYS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Step(usize);
+pub(crate) struct Delay(usize);
 
-impl Step {
+impl Delay {
     const HALF_MINUTE: Self = Self(2);
     const MINUTE: Self = Self(3);
     pub const FIVE_MINUTES: Self = Self(4);
     pub const QUARTER_HOUR: Self = Self(5);
     pub const HOUR: Self = Self(6);
 
-    /// One longer than `last`, up to `longest`.
+    /// The next delay after `last`, up to `longest`.
     pub fn after(last: Option<Self>, longest: Self) -> Self {
         last.map_or(Self(0), |last| Self(last.0 + 1)).min(longest)
     }
@@ -39,11 +39,11 @@ impl Step {
     }
 
     pub fn length(self) -> Duration {
-        Duration::from_secs(STEPS[self.0])
+        Duration::from_secs(DELAYS[self.0])
     }
 
     pub fn next_multiple(self, uptime: Duration) -> Duration {
-        Duration::from_secs((uptime.as_secs() / STEPS[self.0] + 1) * STEPS[self.0])
+        Duration::from_secs((uptime.as_secs() / DELAYS[self.0] + 1) * DELAYS[self.0])
     }
 
     /// The pace at which one worker's share of what is left after `reserve` lasts. `None` while over
@@ -59,10 +59,10 @@ impl Step {
             return None;
         }
         let a_day = (budget.left(usage, reserve) / workers) as f64 * DAY.div_duration_f64(HORIZON);
-        let lasts = |step: &Self| {
+        let lasts = |delay: &Self| {
             // Triggers may start a pass at every step, whatever the schedules say.
-            let triggered = Cost::LEAST_OF_A_PASS * DAY.div_duration_f64(step.length());
-            day.calls(step.length()).max(triggered) <= a_day
+            let triggered = Cost::LEAST_OF_A_PASS * DAY.div_duration_f64(delay.length());
+            day.calls(delay.length()).max(triggered) <= a_day
         };
         let shorter = (0..Self::QUARTER_HOUR.0).map(Self).find(lasts);
         Some(shorter.unwrap_or(Self::QUARTER_HOUR))

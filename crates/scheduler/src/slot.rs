@@ -1,43 +1,63 @@
-//! One object's place in the agenda: how its passes have gone, and when that makes it due again.
+//! One object's entry in the queue: how its passes have gone, and when that makes it due again.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use downpour_engine::{Cost, Day, Demand};
 use downpour_model::error::Outcome;
 use downpour_model::settings::{ObjectSettings, Schedule};
+use serde::{Deserialize, Serialize};
 
-use crate::agenda::{Ask, Moment, TOGETHER};
-use crate::pace::Step;
+use crate::pace::Delay;
 
-/// How an object's work ended.
+/// Objects that are due within this of each other start together.
+pub(crate) const TOGETHER: Duration = Duration::from_millis(50);
+
 #[derive(Clone, Copy)]
-pub(crate) struct End {
+pub(crate) struct Moment {
+    pub uptime: Duration,
+    pub wall: DateTime<Utc>,
+}
+
+/// What a pass does for an object. Of several that are queued, the first listed here runs first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PassKind {
+    Resync,
+    Repair,
+    Verify,
+    Sync,
+}
+
+/// How a pass ended for one object.
+#[derive(Clone, Copy)]
+pub(crate) struct PassEnd {
     pub outcome: Outcome,
     pub may_pass: bool,
     pub is_ask_saved: bool,
     pub is_upkeep_pending: bool,
-    /// It brought changes, other than those that a periodic comparison finds.
+    /// The pass brought changes, other than those that a periodic comparison finds.
     pub has_changes: bool,
     pub cost: Option<Cost>,
-    /// What the allowance affords, if it is short.
-    pub pace: Option<Step>,
+    /// The least delay between passes that the API allowance affords, if it is short.
+    pub pace: Option<Delay>,
 }
 
 pub(crate) struct Slot {
     pub settings: ObjectSettings,
-    pub asked: BTreeSet<Ask>,
-    pub doing: Option<Ask>,
+    pub triggered: BTreeSet<PassKind>,
+    pub running: Option<PassKind>,
     pub due: Duration,
-    pub backoff: Option<Step>,
-    /// It tightens a step at a time, so that a brief shortage is soon seen to be over.
-    pub brake: Option<Step>,
-    pub braked_until: Duration,
-    /// When what was asked for, and could not be done, is tried again.
+    pub backoff: Option<Delay>,
+    /// The delay for a short allowance. It grows by steps, so a brief shortage costs little time.
+    pub slowdown: Option<Delay>,
+    pub slowed_until: Duration,
+    /// When a triggered pass that could not be completed is tried again.
     pub retry_at: Duration,
     pub is_loaded: bool,
     pub last: Option<Outcome>,
-    /// What the day's plan gives it, if it has no `schedule`.
+    /// The interval from the day's plan, used if the object has no `schedule`.
     paced: Duration,
     cost: Option<Cost>,
     busy_until: Duration,
@@ -45,16 +65,16 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    /// It is due at once.
+    /// A new slot is due at once.
     pub fn new(settings: &ObjectSettings) -> Self {
         Self {
             settings: settings.clone(),
-            asked: BTreeSet::new(),
-            doing: None,
+            triggered: BTreeSet::new(),
+            running: None,
             due: Duration::ZERO,
             backoff: None,
-            brake: None,
-            braked_until: Duration::ZERO,
+            slowdown: None,
+            slowed_until: Duration::ZERO,
             retry_at: Duration::ZERO,
             is_loaded: false,
             last: None,
@@ -73,7 +93,7 @@ impl Slot {
         now.uptime < self.busy_until
     }
 
-    /// `None` until a pass has planned it, and while it is skipped.
+    /// The object's input to the day's plan. `None` before its first pass, and while it is skipped.
     pub fn demand(&self, now: Moment) -> Option<Demand<'_>> {
         Some(Demand {
             cost: self.cost.filter(|_| self.last != Some(Outcome::Skipped))?,
@@ -82,7 +102,7 @@ impl Slot {
         })
     }
 
-    /// The time between its passes, the brake apart. `None` for a cron schedule.
+    /// The time between the object's passes, without any slowdown. `None` for a cron schedule.
     pub fn interval(&self) -> Option<Duration> {
         let interval = match self.settings.schedule {
             Schedule::Unset => self.paced,
@@ -90,7 +110,7 @@ impl Slot {
             Schedule::Cron(_) => return None,
         };
         Some(match self.last {
-            Some(Outcome::Skipped) => interval.max(Step::HOUR.length()),
+            Some(Outcome::Skipped) => interval.max(Delay::HOUR.length()),
             _ => interval,
         })
     }
@@ -103,7 +123,7 @@ impl Slot {
         }
     }
 
-    /// A pass may start, and even end, a moment before the time that it is for.
+    /// The next scheduled start. Looks a moment ahead, as a pass may end just before its own time.
     pub fn scheduled(&self, now: Moment) -> Duration {
         let (uptime, wall) = (now.uptime + TOGETHER * 2, now.wall + TOGETHER * 2);
         let schedule = match &self.settings.schedule {
@@ -114,30 +134,31 @@ impl Slot {
         wait.map_or(Duration::MAX, |wait| uptime + wait)
     }
 
-    pub fn reschedule(&mut self, end: End, day: &Day, now: Moment) {
+    pub fn reschedule(&mut self, end: PassEnd, day: &Day, now: Moment) {
         if end.has_changes && self.is_loaded {
             self.busy_until = now.uptime + Day::BUSY_FOR;
         }
         (self.cost, self.last) = (end.cost.or(self.cost), Some(end.outcome));
         self.follow(day, now);
         let longest = if end.may_pass {
-            Step::FIVE_MINUTES
+            Delay::FIVE_MINUTES
         } else {
-            Step::HOUR
+            Delay::HOUR
         };
-        self.backoff = (end.outcome == Outcome::Failed).then(|| Step::after(self.backoff, longest));
-        self.brake = end.pace.map(|pace| Step::after(self.brake, pace));
+        self.backoff =
+            (end.outcome == Outcome::Failed).then(|| Delay::after(self.backoff, longest));
+        self.slowdown = end.pace.map(|pace| Delay::after(self.slowdown, pace));
         let since = self.upkeep_pending_since.unwrap_or(now.uptime);
         self.upkeep_pending_since = end.is_upkeep_pending.then_some(since);
-        let after = |step: Step| step.next_multiple(now.uptime + TOGETHER * 2);
-        self.braked_until = self.brake.map(after).unwrap_or_default();
+        let after = |delay: Delay| delay.next_multiple(now.uptime + TOGETHER * 2);
+        self.slowed_until = self.slowdown.map(after).unwrap_or_default();
         let scheduled = self.scheduled(now);
         self.due = match (self.backoff, end.outcome) {
             (Some(backoff), _) => after(backoff),
-            (None, Outcome::Stopped) => scheduled.min(after(Step::QUARTER_HOUR)),
-            (None, Outcome::Skipped) => scheduled.max(after(Step::HOUR)),
+            (None, Outcome::Stopped) => scheduled.min(after(Delay::QUARTER_HOUR)),
+            (None, Outcome::Skipped) => scheduled.max(after(Delay::HOUR)),
             (None, _) if end.is_upkeep_pending => {
-                scheduled.min(after(Step::for_upkeep(now.uptime - since)))
+                scheduled.min(after(Delay::for_upkeep(now.uptime - since)))
             }
             (None, _) => scheduled,
         };

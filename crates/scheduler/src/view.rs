@@ -8,10 +8,9 @@ use downpour_model::error::{Outcome, Problem};
 use downpour_model::settings::Schedule;
 use serde::Serialize;
 
-use crate::agenda::Moment;
-use crate::journal::{Page, Totals};
-use crate::slot::Slot;
-use crate::{Ask, PassEntry, Point, Progress, Scheduler, State, Verification};
+use crate::history::{ObjectHistory, Totals};
+use crate::slot::{Moment, Slot};
+use crate::{PassEntry, PassKind, Point, Progress, Scheduler, State, Verification};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Overview {
@@ -19,7 +18,7 @@ pub struct Overview {
     pub uptime_seconds: f64,
     /// `None` before the first login.
     pub org_id: Option<String>,
-    /// Since the start.
+    /// Since the service started.
     pub api_calls: u64,
     pub allowance: Option<Allowance>,
     /// While the allowance is short, the time that passes are slowed to keep between them.
@@ -43,7 +42,7 @@ pub struct TableView {
     pub object: String,
     pub table: String,
     pub phase: Phase,
-    /// Of the latest pass that ran to its end.
+    /// The outcome of the latest sync that was not interrupted.
     pub outcome: Option<Outcome>,
     pub problem: Option<Problem>,
     pub rows: u64,
@@ -54,20 +53,20 @@ pub struct TableView {
     pub frozen_columns: Vec<String>,
     pub complete_to: Option<DateTime<Utc>>,
     pub lag_seconds: Option<f64>,
-    /// The one that is set, or else the interval that the object is given.
+    /// The configured `schedule`, or else the interval from the day's plan.
     pub schedule: String,
     /// The time between its passes, which a short allowance may lengthen. `None` for a cron schedule.
     pub interval_seconds: Option<u64>,
-    /// It has changed lately.
+    /// The object has changed lately.
     pub is_busy: bool,
     pub priority: i32,
-    /// `None` while it is at work.
+    /// When the next pass starts. `None` while one runs.
     pub next_at: Option<DateTime<Utc>>,
     /// Its next pass would be sooner, but for a short allowance.
     pub is_held_back: bool,
-    pub asked: Vec<Ask>,
+    pub asked: Vec<PassKind>,
     pub progress: Option<Progress>,
-    /// Since the start.
+    /// Since the service started.
     pub totals: Totals,
 }
 
@@ -82,7 +81,7 @@ pub enum Phase {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct History {
+pub struct TableDetail {
     #[serde(flatten)]
     pub view: TableView,
     /// Newest first.
@@ -102,7 +101,7 @@ impl Scheduler {
                 budget: client.budget().ceiling(usage),
             })
         });
-        let tables = state.agenda.slots();
+        let tables = state.queue.slots();
         Overview {
             now: now.wall,
             uptime_seconds: now.uptime.as_secs_f64(),
@@ -110,20 +109,20 @@ impl Scheduler {
             api_calls: state.api_calls(),
             allowance,
             slowed_to_seconds: state.slowed_to.map(|gap| gap.as_secs()),
-            day: state.agenda.day().summary(),
+            day: state.queue.day().summary(),
             tables: tables
                 .map(|(object, slot)| state.view(object, slot, now))
                 .collect(),
         }
     }
 
-    pub fn history(&self, object: &str) -> Option<History> {
+    pub fn history(&self, object: &str) -> Option<TableDetail> {
         let (now, state) = (self.now(), self.state());
-        let page = state.journal.0.get(object);
-        Some(History {
-            view: state.view(object, state.agenda.slot(object)?, now),
-            passes: page.iter().flat_map(|page| &page.passes).cloned().collect(),
-            verification: page.and_then(|page| page.verdicts.latest.clone()),
+        let past = state.history.0.get(object);
+        Some(TableDetail {
+            view: state.view(object, state.queue.slot(object)?, now),
+            passes: past.iter().flat_map(|past| &past.passes).cloned().collect(),
+            verification: past.and_then(|past| past.verified.latest.clone()),
         })
     }
 
@@ -135,46 +134,49 @@ impl Scheduler {
 
 impl State {
     fn view(&self, object: &str, slot: &Slot, now: Moment) -> TableView {
-        let blank = Page::default();
-        let page = self.journal.0.get(object).unwrap_or(&blank);
-        let (last, settings) = (page.last_sync(), &slot.settings);
-        let (start, interval) = (self.agenda.start_of(object), slot.interval());
-        let brake = slot.brake.map(|step| step.length()).unwrap_or_default();
+        let blank = ObjectHistory::default();
+        let past = self.history.0.get(object).unwrap_or(&blank);
+        let (last, settings) = (past.last_sync(), &slot.settings);
+        let (start, interval) = (self.queue.start_of(object), slot.interval());
+        let slowdown = slot
+            .slowdown
+            .map(|delay| delay.length())
+            .unwrap_or_default();
         TableView {
             object: object.into(),
             table: settings.table.as_deref().unwrap_or(object).into(),
-            phase: match slot.doing {
+            phase: match slot.running {
                 None => Phase::Idle,
-                Some(Ask::Sync) if slot.is_loaded => Phase::Syncing,
-                Some(Ask::Sync) => Phase::Loading,
-                Some(Ask::Resync) => Phase::Resyncing,
-                Some(Ask::Verify | Ask::Repair) => Phase::Verifying,
+                Some(PassKind::Sync) if slot.is_loaded => Phase::Syncing,
+                Some(PassKind::Sync) => Phase::Loading,
+                Some(PassKind::Resync) => Phase::Resyncing,
+                Some(PassKind::Verify | PassKind::Repair) => Phase::Verifying,
             },
             outcome: last.map(|pass| pass.outcome),
             problem: last.and_then(|pass| pass.problem.clone()),
-            rows: page.rows,
-            differing_rows: page.verdicts.differing_rows,
-            value_errors: page.value_errors,
-            frozen_columns: page.frozen_columns.clone(),
-            complete_to: page.complete_to,
-            // The two clocks need not agree.
-            lag_seconds: page
+            rows: past.rows,
+            differing_rows: past.verified.differing_rows,
+            value_errors: past.value_errors,
+            frozen_columns: past.frozen_columns.clone(),
+            complete_to: past.complete_to,
+            // The org's clock may be ahead of ours.
+            lag_seconds: past
                 .complete_to
                 .map(|to| (now.wall - to).as_seconds_f64().max(0.0)),
             schedule: match (&settings.schedule, interval) {
                 (Schedule::Unset, Some(interval)) => Schedule::Every(interval).to_string(),
                 (set, _) => set.to_string(),
             },
-            interval_seconds: interval.map(|interval| interval.max(brake).as_secs()),
+            interval_seconds: interval.map(|interval| interval.max(slowdown).as_secs()),
             is_busy: slot.is_busy(now),
             priority: settings.priority,
             next_at: start.map(|start| now.wall + start.saturating_sub(now.uptime)),
-            is_held_back: start == Some(slot.braked_until)
-                && slot.braked_until > now.uptime
-                && (!slot.asked.is_empty() || slot.due < slot.braked_until),
-            asked: slot.asked.iter().copied().collect(),
-            progress: page.progress.clone(),
-            totals: page.totals,
+            is_held_back: start == Some(slot.slowed_until)
+                && slot.slowed_until > now.uptime
+                && (!slot.triggered.is_empty() || slot.due < slot.slowed_until),
+            asked: slot.triggered.iter().copied().collect(),
+            progress: past.progress.clone(),
+            totals: past.totals,
         }
     }
 }

@@ -11,11 +11,11 @@ use downpour_model::shard::Shard;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::agenda::{Agenda, Batch};
-use crate::journal::News;
-use crate::pace::Step;
-use crate::slot::{End, Slot};
-use crate::{Ask, Scheduler, log};
+use crate::history::Unlogged;
+use crate::pace::Delay;
+use crate::queue::{DuePass, Queue};
+use crate::slot::{PassEnd, Slot};
+use crate::{PassKind, Scheduler, log};
 
 /// How often the API usage is charted, and a time limit looked at.
 const TICK: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ pub enum Ending {
 }
 
 impl Scheduler {
-    /// `standings` come from [`Engine::vet`]. It returns only when all passes have saved their work.
+    /// `standings` come from [`Engine::validate`]. Returns once all passes have saved their work.
     pub async fn work(
         self,
         engine: Engine,
@@ -45,8 +45,8 @@ impl Scheduler {
             .for_service()
             .with_cancel(halt.clone())
             .with_observer(Arc::new(self.clone()));
-        self.take_on(&engine, &standings);
-        let (mut running, mut next_look) = (JoinSet::new(), Duration::ZERO);
+        self.adopt(&engine, &standings);
+        let (mut running, mut next_discovery) = (JoinSet::new(), Duration::ZERO);
         let ending = loop {
             self.watch_allowance(&engine);
             if let Some(refusal) = engine.client().ending() {
@@ -57,27 +57,27 @@ impl Scheduler {
             if unplanned_since.is_some_and(|since| now.uptime >= since + PLAN_WITHIN) {
                 self.plan_day(&engine);
             }
-            let (mut batches, next_start) = {
-                let agenda = &mut self.state().agenda;
-                if limit.is_some_and(|limit| agenda.close_after(limit, now)) {
+            let (mut passes, next_start) = {
+                let queue = &mut self.state().queue;
+                if limit.is_some_and(|limit| queue.close_after(limit, now)) {
                     break Ending::Finished;
                 }
-                (agenda.take_due(now.uptime), agenda.next_start())
+                (queue.take_due(now.uptime), queue.next_start())
             };
-            // Any pass finds new objects. A share that has none yet must look for them.
+            // Every pass discovers new objects, so a shard that has none runs an empty pass.
             if next_start.is_none()
-                && batches.is_empty()
+                && passes.is_empty()
                 && running.is_empty()
-                && now.uptime >= next_look
+                && now.uptime >= next_discovery
             {
-                batches.push(Batch {
-                    ask: Ask::Sync,
+                passes.push(DuePass {
+                    kind: PassKind::Sync,
                     objects: Vec::new(),
                 });
-                next_look = Step::FIVE_MINUTES.next_multiple(now.uptime);
+                next_discovery = Delay::FIVE_MINUTES.next_multiple(now.uptime);
             }
-            for batch in batches {
-                running.spawn(self.clone().run(engine.clone(), batch));
+            for pass in passes {
+                running.spawn(self.clone().run(engine.clone(), pass));
             }
             let wait = next_start.map_or(TICK, |start| start.saturating_sub(now.uptime).min(TICK));
             tokio::select! {
@@ -96,17 +96,15 @@ impl Scheduler {
         ending
     }
 
-    fn take_on(&self, engine: &Engine, standings: &[Standing]) {
+    fn adopt(&self, engine: &Engine, standings: &[Standing]) {
         let state = &mut *self.state();
         state.calls_of_earlier_logins = state.api_calls();
         state.unplanned_since = Some(self.now().uptime);
         state.client = Some(engine.client().clone());
         let names: BTreeSet<&str> = standings.iter().map(|it| it.object.as_str()).collect();
-        state.agenda.keep_only(|name| names.contains(name));
-        state
-            .journal
-            .0
-            .retain(|name, _| names.contains(name.as_str()));
+        state.queue.keep_only(|name| names.contains(name));
+        let history = &mut state.history.0;
+        history.retain(|name, _| names.contains(name.as_str()));
         for Standing {
             object,
             rows,
@@ -114,17 +112,21 @@ impl Scheduler {
         } in standings
         {
             state
-                .agenda
+                .queue
                 .renew(object, engine.settings().of(object), complete_to.is_some());
-            let page = state.journal.page(object);
-            (page.rows, page.complete_to) = (*rows, *complete_to);
+            let past = state.history.of(object);
+            (past.rows, past.complete_to) = (*rows, *complete_to);
         }
     }
 
-    async fn run(self, engine: Engine, Batch { ask, objects }: Batch) {
-        let outcome = match ask {
-            Ask::Sync | Ask::Resync => catch_panic(self.sync(&engine, ask, &objects)).await,
-            Ask::Verify | Ask::Repair => catch_panic(self.verify(&engine, ask, &objects)).await,
+    async fn run(self, engine: Engine, DuePass { kind, objects }: DuePass) {
+        let outcome = match kind {
+            PassKind::Sync | PassKind::Resync => {
+                catch_panic(self.sync(&engine, kind, &objects)).await
+            }
+            PassKind::Verify | PassKind::Repair => {
+                catch_panic(self.verify(&engine, kind, &objects)).await
+            }
         };
         let Err(error) = outcome else {
             return;
@@ -136,14 +138,9 @@ impl Scheduler {
                 "a pass could not begin: {}",
                 problem.message
             );
-            if matches!(ask, Ask::Sync | Ask::Resync) && !objects.is_empty() {
-                record_failure(
-                    engine.destination().as_ref(),
-                    engine.settings(),
-                    &objects,
-                    &error,
-                )
-                .await;
+            if matches!(kind, PassKind::Sync | PassKind::Resync) && !objects.is_empty() {
+                let destination = engine.destination().as_ref();
+                record_failure(destination, engine.settings(), &objects, &error).await;
             }
         }
         for object in objects {
@@ -152,35 +149,40 @@ impl Scheduler {
                 may_pass: error.may_pass(),
                 ..ObjectReport::blank(object, error.outcome())
             };
-            self.ended(&engine, ask, &report);
+            self.ended(&engine, kind, &report);
         }
     }
 
-    async fn sync(&self, engine: &Engine, ask: Ask, objects: &[String]) -> Result<(), Error> {
-        let round = engine.begin_round(ask == Ask::Resync).await?;
+    async fn sync(&self, engine: &Engine, kind: PassKind, objects: &[String]) -> Result<(), Error> {
+        let round = engine.begin_round(kind == PassKind::Resync).await?;
         let selected: BTreeSet<String> = round.objects().map(String::from).collect();
         {
             let state = &mut *self.state();
-            state.agenda.keep_only(|name| selected.contains(name));
+            state.queue.keep_only(|name| selected.contains(name));
             for object in &selected {
-                state.agenda.add(object, engine.settings().of(object));
-                state.journal.page(object);
+                state.queue.add(object, engine.settings().of(object));
+                state.history.of(object);
             }
         }
         self.0.wake.notify_one();
         let is_wanted = |object: &str| objects.iter().any(|name| name == object);
-        let ended = |report: &ObjectReport| log::pass(report, &self.ended(engine, ask, report));
+        let ended = |report: &ObjectReport| log::pass(report, &self.ended(engine, kind, report));
         round.sync(is_wanted, ended).await?;
         for gone in objects.iter().filter(|name| !selected.contains(*name)) {
-            self.state().agenda.release(gone);
+            self.state().queue.release(gone);
         }
         Ok(())
     }
 
-    async fn verify(&self, engine: &Engine, ask: Ask, objects: &[String]) -> Result<(), Error> {
+    async fn verify(
+        &self,
+        engine: &Engine,
+        kind: PassKind,
+        objects: &[String],
+    ) -> Result<(), Error> {
         let checker = engine.for_side_job();
         let report = checker
-            .verify(objects, Depth::Values, ask == Ask::Repair)
+            .verify(objects, Depth::Values, kind == PassKind::Repair)
             .await?;
         for verdict in report.objects {
             let as_pass = ObjectReport {
@@ -195,45 +197,45 @@ impl Scheduler {
             }
             if verdict.outcome != Outcome::Interrupted {
                 let at = self.now().wall;
-                let journal = &mut self.state().journal;
-                journal.page(&as_pass.object).verdicts.add(verdict, at);
+                let history = &mut self.state().history;
+                history.of(&as_pass.object).verified.add(verdict, at);
             }
-            log::pass(&as_pass, &self.ended(engine, ask, &as_pass));
+            log::pass(&as_pass, &self.ended(engine, kind, &as_pass));
         }
         Ok(())
     }
 
-    fn ended(&self, engine: &Engine, ask: Ask, report: &ObjectReport) -> News {
+    fn ended(&self, engine: &Engine, kind: PassKind, report: &ObjectReport) -> Unlogged {
         let (now, object) = (self.now(), &report.object);
         let settings = engine.settings();
         let pace = self.pace(engine, settings.reserve_above(settings.of(object).priority));
         let state = &mut *self.state();
-        let end = End {
+        let end = PassEnd {
             outcome: report.outcome,
             may_pass: report.may_pass,
             is_ask_saved: report.is_ask_saved,
             is_upkeep_pending: report.is_upkeep_pending,
-            has_changes: state.journal.page(object).has_changes(report),
+            has_changes: state.history.of(object).has_changes(report),
             cost: report.cost,
             pace,
         };
         state.unplanned_since.get_or_insert(now.uptime);
-        let is_failing = |agenda: &Agenda| agenda.slot(object).is_some_and(Slot::is_failing);
-        let was_failing = is_failing(&state.agenda);
-        state.agenda.ended(object, end, now);
-        if was_failing && report.outcome == Outcome::Complete && !is_failing(&state.agenda) {
+        let is_failing = |queue: &Queue| queue.slot(object).is_some_and(Slot::is_failing);
+        let was_failing = is_failing(&state.queue);
+        state.queue.ended(object, end, now);
+        if was_failing && report.outcome == Outcome::Complete && !is_failing(&state.queue) {
             tracing::info!(object, "recovered");
         }
         state.timeline.add_rows(report.counts, now.wall);
-        let page = state.journal.page(object);
-        let news = page.add(report, ask, now.wall);
+        let past = state.history.of(object);
+        let unlogged = past.add(report, kind, now.wall);
         if let Some(contents) = &report.contents
-            && page.verdicts.weigh(&contents.batches)
+            && past.verified.note_batches(&contents.batches)
         {
-            state.agenda.ask(object, Ask::Verify);
+            state.queue.trigger(object, PassKind::Verify);
         }
         self.0.wake.notify_one();
-        news
+        unlogged
     }
 
     fn plan_day(&self, engine: &Engine) {
@@ -242,23 +244,23 @@ impl Scheduler {
         let target = usage.map(|usage| Day::target(usage, client.budget(), shard));
         let (before, day) = {
             let state = &mut *self.state();
-            let before = state.agenda.day().summary();
-            state.agenda.plan_day(target, now);
+            let before = state.queue.day().summary();
+            state.queue.plan_day(target, now);
             state.unplanned_since = None;
-            (before, state.agenda.day().summary())
+            (before, state.queue.day().summary())
         };
         log::pace(before, day);
     }
 
-    fn pace(&self, engine: &Engine, reserve: f64) -> Option<Step> {
+    fn pace(&self, engine: &Engine, reserve: f64) -> Option<Delay> {
         let (budget, usage) = (engine.client().budget(), engine.client().usage()?);
         let workers = engine.settings().shard.map_or(1, Shard::workers);
-        Step::affordable(budget, usage, reserve, workers, self.state().agenda.day())
+        Delay::affordable(budget, usage, reserve, workers, self.state().queue.day())
     }
 
     fn watch_allowance(&self, engine: &Engine) {
         let (now, usage) = (self.now(), engine.client().usage());
-        let gap = self.pace(engine, 0.0).map(Step::length);
+        let gap = self.pace(engine, 0.0).map(Delay::length);
         let before = {
             let state = &mut *self.state();
             state

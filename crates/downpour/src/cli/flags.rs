@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use clap::{Args, ValueEnum};
+use downpour_config::{Flow, typed};
 use serde::Serialize;
-
-use crate::config::Flow;
-use crate::typed;
 
 #[derive(Args)]
 pub struct Objects {

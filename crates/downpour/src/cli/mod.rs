@@ -104,7 +104,7 @@ Examples:
         serve: bool,
 
         /// Where to serve the console [default: 127.0.0.1:7878]
-        #[arg(long, value_name = "ADDRESS", requires = "serve", value_parser = crate::typed::address)]
+        #[arg(long, value_name = "ADDRESS", requires = "serve", value_parser = downpour_config::typed::address)]
         listen: Option<SocketAddr>,
     },
 

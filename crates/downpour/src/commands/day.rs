@@ -1,10 +1,10 @@
 //! What a day of `run` will cost, for `plan` and `check`.
 
+use downpour_config::Result;
 use downpour_engine::{Day, DaySummary, Engine, Forecast};
 use downpour_model::error::Outcome;
 use serde::Serialize;
 
-use crate::failure::Result;
 use crate::terminal::text::{counted, number};
 
 #[derive(Serialize)]
@@ -30,7 +30,7 @@ impl DayOfRun {
         }))
     }
 
-    /// Follows "a day of `run` costs".
+    /// The words that follow "a day of `run` costs".
     fn cost(&self) -> String {
         let mut cost = format!("about {}", counted(self.day.api_calls, "API call"));
         if let Some(share) = self.share_of_allowance {

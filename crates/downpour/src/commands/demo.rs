@@ -7,7 +7,9 @@ use std::time::Duration;
 use std::{fs, io};
 
 use console::style;
+use downpour_config::{Config, Exit, Failure, Result, ServiceConfig};
 use downpour_engine::{Depth, SyncReport, VerifyReport};
+use downpour_service::{Listener, Service};
 use downpour_simulator::{Id, Org, Server};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -15,18 +17,16 @@ use tokio_util::sync::CancellationToken;
 use super::sync::{self, Pass};
 use super::{Job, show, simulate, verify};
 use crate::cli::{Format, Show};
-use crate::config::{Config, ServiceConfig};
-use crate::failure::{Exit, Failure, Result};
-use crate::service::{Door, Service};
 use crate::terminal::output::{Output, print};
+use crate::terminal::progress;
 use crate::terminal::text::shell_word;
 
 const FOLDER: &str = "downpour-demo";
 const CONFIG: &str = "downpour-demo/downpour.toml";
-/// Hidden tables and notes.
+/// The folder of hidden tables and notes.
 const BOOKKEEPING: &str = "_downpour";
 const OBJECTS: [&str; 6] = ["Account", "Case", "Contact", "Lead", "Opportunity", "Task"];
-/// As many as take a few seconds, which is far fewer in a build that is not optimised.
+/// As many accounts as load in a few seconds, which is far fewer in a build that is not optimised.
 const ACCOUNTS: usize = if cfg!(debug_assertions) { 500 } else { 5_000 };
 const OTHER_CHANGES: usize = 500;
 const CHANGES_A_MINUTE: u32 = 300;
@@ -59,15 +59,15 @@ pub async fn serve(
     output: Output,
 ) -> Result<Exit> {
     // Before the folder is cleared, in case another demo is at work in it.
-    let door = Door::open(listen, &ServiceConfig::default()).await?;
+    let listener = Listener::open(listen, &ServiceConfig::default()).await?;
     let (org, _server, _) = set_up("\n[defaults]\nschedule = \"5s\"\n", cancel.clone()).await?;
     if io::stdout().is_terminal() {
         // The link is printed too.
-        let _ = open::that_detached(door.link());
+        let _ = open::that_detached(listener.link());
     }
-    let service = Service::new(Path::new(CONFIG), None);
+    let service = Service::new(Path::new(CONFIG), None, progress::observer);
     tokio::select! {
-        exit = super::run::serve(service, door, None, cancel, output) => exit,
+        exit = super::run::serve(service, listener, None, cancel, output) => exit,
         // A change with no stamp would show in a verification until the daily comparison.
         () = org.keep_active(Org::stamped_activity, CHANGES_A_MINUTE) => unreachable!("it never ends"),
     }
@@ -130,7 +130,7 @@ pub async fn run(cancel: CancellationToken, output: Output) -> Result<Exit> {
     }
 
     step(3, "Prove that the copy equals the org")?;
-    let engine = job.log_in().await?.engine;
+    let engine = job.log_in(progress::observer()).await?;
     let verdict = report
         .verify
         .insert(engine.verify(&[], Depth::Values, false).await?);

@@ -6,21 +6,22 @@ use std::collections::HashSet;
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
+use downpour_config::{Config, Exit, Failure, Result};
 use downpour_destination::{Column, ID_COLUMN, RowStream, Table, TableOptions};
 use downpour_engine::ObjectReport;
 use downpour_model::error::Outcome;
 use downpour_model::names::error_table_name;
 use downpour_model::settings::ObjectSettings;
 use downpour_salesforce::{Client, ObjectName};
+use downpour_service::rows::at_most;
+use downpour_service::scratch;
 use futures::TryStreamExt;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use super::Job;
-use crate::config::Config;
-use crate::failure::{Exit, Failure, Result};
 use crate::rows::{self, Printer};
-use crate::scratch;
+use crate::terminal::progress;
 
 pub struct Extract {
     pub client: Client,
@@ -29,7 +30,7 @@ pub struct Extract {
     table: Box<dyn Table>,
     /// The most rows to write.
     pub limit: Option<u64>,
-    /// Last, so that it is removed once nothing is open in it.
+    /// The last field, so that the folder is removed once nothing is open in it.
     _folder: TempDir,
 }
 
@@ -48,8 +49,9 @@ impl Extract {
         objects.push((object.to_owned(), settings));
         let folder = scratch::folder().map_err(downpour_model::Error::Scratch)?;
         let job = Job::at(folder.path(), config, cancel)?;
-        let session = job.log_in().await.map_err(with_nothing_kept)?;
-        let report = session.engine.extract(object, limit).await;
+        let engine = job.log_in(progress::observer()).await;
+        let engine = engine.map_err(with_nothing_kept)?;
+        let report = engine.extract(object, limit).await;
         let report = report.map_err(|error| with_nothing_kept(error.into()))?;
         if report.outcome != Outcome::Complete {
             return Err(with_nothing_kept(failure_of(report)));
@@ -62,7 +64,7 @@ impl Extract {
             .open(&report.table, &TableOptions::default())
             .await?;
         Ok(Self {
-            client: session.client,
+            client: engine.client().clone(),
             report,
             job,
             table,
@@ -77,7 +79,7 @@ impl Extract {
 
     /// The same rows on every call.
     pub fn rows(&self, columns: &[&str]) -> RowStream {
-        rows::at_most(self.table.scan(columns), self.limit)
+        at_most(self.table.scan(columns), self.limit)
     }
 
     /// Writes these columns to standard output.
@@ -85,7 +87,7 @@ impl Extract {
         let printed = rows::print_to_stdout(self.rows(columns), printer, &self.job.cancel).await;
         if printed.map_err(with_nothing_kept)?.is_some() {
             // A JSON document has ended by now, and no second one may follow it.
-            let warned = self.warn_of_misfits(columns).await;
+            let warned = self.warn_of_value_errors(columns).await;
             warned.map_err(|failure| Failure {
                 is_on_stdout: true,
                 ..failure
@@ -96,7 +98,7 @@ impl Extract {
 
     /// Warns of each value in these columns of [`rows`](Self::rows) that its column could not hold,
     /// and says how many there are. Nothing else keeps their text.
-    pub async fn warn_of_misfits(&self, columns: &[&str]) -> Result<u64> {
+    pub async fn warn_of_value_errors(&self, columns: &[&str]) -> Result<u64> {
         let name = error_table_name(&self.report.table);
         let errors = self
             .job
@@ -154,7 +156,7 @@ fn failure_of(report: ObjectReport) -> Failure {
     )
 }
 
-/// The usual hints promise that the next run goes on from what was saved.
+/// Replaces a hint that promises to resume from saved work, since an extract saves none.
 pub fn with_nothing_kept(mut failure: Failure) -> Failure {
     let hint = match failure.exit {
         Exit::Interrupted => "nothing was kept; run the command again to start over",

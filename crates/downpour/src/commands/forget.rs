@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use downpour_config::{Exit, Failure, Result, typed};
 use downpour_engine::{ForgetReport, forget};
 use downpour_salesforce::Clock;
 
 use super::Job;
-use crate::failure::{Exit, Failure, Result};
 use crate::terminal::output::Output;
-use crate::terminal::text::{counted, harmless};
-use crate::typed;
+use crate::terminal::text::{counted, sanitized};
 
 const MOST_CHILDREN_SHOWN: usize = 5;
 
@@ -77,6 +76,6 @@ fn summary(report: &ForgetReport, undo: bool) -> String {
     });
     lines
         .iter()
-        .map(|line| format!("{}\n", harmless(line)))
+        .map(|line| format!("{}\n", sanitized(line)))
         .collect()
 }

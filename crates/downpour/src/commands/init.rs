@@ -7,13 +7,12 @@ use std::path::Path;
 use clap::ValueEnum;
 use dialoguer::theme::ColorfulTheme;
 use dialoguer::{Confirm, Input, Select};
+use downpour_config::{Config, Exit, Failure, Flow, Result, is_variable_name, quoted};
 use downpour_postgres::{DEFAULT_SCHEMA, has_password, is_postgres_url};
 use downpour_salesforce::LoginUrl;
 use serde_json::json;
 
 use crate::cli::Init;
-use crate::config::{Config, Flow, is_variable_name, quoted};
-use crate::failure::{Exit, Failure, Result};
 use crate::terminal::output::Output;
 use crate::terminal::text;
 
@@ -36,7 +35,7 @@ pub fn run(mut flags: Init, path: &Path, output: Output) -> Result<Exit> {
     if asks {
         ask(&mut flags)?;
     }
-    let draft = Draft::of(&flags)?;
+    let draft = NewConfig::of(&flags)?;
     Config::parse(path, &draft.text)?
         .complete()?
         .org()?
@@ -89,13 +88,13 @@ fn implied_flow(flags: &Init) -> Option<Flow> {
 }
 
 #[derive(Default)]
-struct Draft {
+struct NewConfig {
     text: String,
     /// The environment variables that the config reads.
     variables: Vec<String>,
 }
 
-impl Draft {
+impl NewConfig {
     fn of(flags: &Init) -> Result<Self> {
         let mut draft = Self::default();
         draft.line("# Test this with `downpour check`, then copy the org with `downpour sync`.\n");
@@ -124,7 +123,7 @@ impl Draft {
             self.set("url", url);
             return Ok(());
         }
-        let has_password = has_password(url).map_err(crate::job::unusable)?;
+        let has_password = has_password(url).map_err(downpour_service::unusable)?;
         if has_password {
             self.line("# The URL holds a password, so it stays out of this file.");
             self.set_from_env("url", "DATABASE_URL")?;
@@ -226,7 +225,7 @@ impl Draft {
     }
 }
 
-/// People copy an address without its scheme.
+/// Also takes an address without its scheme, as people often copy it.
 fn login_url(typed: &str) -> Result<LoginUrl> {
     let scheme = if typed.contains("://") {
         ""

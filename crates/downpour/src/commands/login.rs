@@ -11,6 +11,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::Query;
 use axum::http::StatusCode;
+use downpour_config::edit::Editor;
+use downpour_config::{Config, Exit, Failure, Replacement, Result, unless_cancelled};
 use downpour_salesforce::{BrowserLogin, Secret};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -19,17 +21,12 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::cli::Login;
-use crate::config::Config;
-use crate::config::edit::Editor;
-use crate::failure::{Exit, Failure, Result};
-use crate::replace::Replacement;
-use crate::signals::unless_cancelled;
 use crate::terminal::log;
 use crate::terminal::output::Output;
 
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const SIGN_IN_TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
-type Answer = HashMap<String, String>;
+type CallbackQuery = HashMap<String, String>;
 
 pub async fn run(
     path: &Path,
@@ -107,8 +104,8 @@ async fn listen(callback: &Url) -> Result<TcpListener> {
 }
 
 async fn await_code(listener: TcpListener, login: Arc<BrowserLogin>) -> Result<Secret> {
-    let (sender, mut answers) = mpsc::channel::<Answer>(1);
-    let visit = async move |Query(answer): Query<Answer>| {
+    let (sender, mut answers) = mpsc::channel::<CallbackQuery>(1);
+    let visit = async move |Query(answer): Query<CallbackQuery>| {
         if !answer
             .get("state")
             .is_some_and(|state| login.is_answered_by(state))
@@ -131,7 +128,7 @@ async fn await_code(listener: TcpListener, login: Arc<BrowserLogin>) -> Result<S
             .with_graceful_shutdown(done.clone().cancelled_owned())
             .into_future(),
     );
-    let answer = tokio::time::timeout(PATIENCE, answers.recv()).await;
+    let answer = tokio::time::timeout(SIGN_IN_TIME_LIMIT, answers.recv()).await;
     // The browser gets its page before the process can end.
     done.cancel();
     let _ = tokio::time::timeout(Duration::from_secs(1), server).await;
@@ -147,7 +144,7 @@ async fn await_code(listener: TcpListener, login: Arc<BrowserLogin>) -> Result<S
     })
 }
 
-/// Beside the rotated tokens, and like no other config's.
+/// A path beside the rotated tokens, with a random name that no other config has.
 fn new_token_file(config: &Config) -> Result<PathBuf> {
     let beside = config.org()?.token_file.as_ref().ok_or_else(|| {
         Failure::usage(

@@ -8,7 +8,7 @@ mod extract;
 mod forget;
 mod init;
 mod login;
-pub mod objects;
+mod objects;
 mod plan;
 mod preview;
 mod run;
@@ -19,14 +19,13 @@ mod sync;
 mod verify;
 
 use clap::CommandFactory;
+use downpour_config::{Config, Exit, Failure, Result};
+use downpour_service::{Job, scratch};
 use tokio_util::sync::CancellationToken;
 
 use crate::cli::{Cli, Command};
-use crate::config::Config;
-use crate::failure::{Exit, Failure, Result};
-use crate::job::{Job, Session};
+use crate::signals;
 use crate::terminal::output::Output;
-use crate::{scratch, signals};
 
 pub async fn run(cli: Cli, output: Output) -> Result<Exit> {
     let path = &cli.common.config;
@@ -49,14 +48,8 @@ pub async fn run(cli: Cli, output: Output) -> Result<Exit> {
             live,
             report,
         } => {
-            check::run(
-                &job().await?,
-                &objects.names,
-                live,
-                report.as_deref(),
-                output,
-            )
-            .await
+            let job = job().await?;
+            check::run(&job, &objects.names, live, report.as_deref(), output).await
         }
         Command::Objects(flags) => {
             let config = Config::load(path)?;
@@ -83,16 +76,11 @@ pub async fn run(cli: Cli, output: Output) -> Result<Exit> {
             fresh,
             discard_history,
         } => {
-            sync::run(
-                &job().await?,
-                &objects,
-                sync::Pass::Resync {
-                    fresh,
-                    discard_history,
-                },
-                output,
-            )
-            .await
+            let pass = sync::Pass::Resync {
+                fresh,
+                discard_history,
+            };
+            sync::run(&job().await?, &objects, pass, output).await
         }
         Command::Status {
             objects,
@@ -105,14 +93,8 @@ pub async fn run(cli: Cli, output: Output) -> Result<Exit> {
             repair,
             share,
         } => {
-            verify::run(
-                &worker(share.shard).await?,
-                &objects.names,
-                depth.into(),
-                repair,
-                output,
-            )
-            .await
+            let job = worker(share.shard).await?;
+            verify::run(&job, &objects.names, depth.into(), repair, output).await
         }
         Command::Simulate(flags) => simulate::run(flags, output).await,
         Command::Completions { shell } => {

@@ -2,24 +2,15 @@
 
 use console::Alignment::{Left, Right};
 use console::style;
+use downpour_config::{Exit, Result, unless_cancelled};
 use downpour_model::listing::{Entry, RuleCount, Selected};
+use downpour_service::listing::{Line, csv};
 use serde::Serialize;
 
 use super::Job;
 use crate::cli::{List, ListFormat, Status};
-use crate::failure::{Exit, Result};
-use crate::rows::defused;
-use crate::signals::unless_cancelled;
 use crate::terminal::output::{Output, print};
-use crate::terminal::{grid, log, text};
-
-const CSV_COLUMNS: [&str; 5] = [
-    "status",
-    "object_name",
-    "object_type",
-    "field_name",
-    "comment",
-];
+use crate::terminal::{grid, log, progress, text};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -27,23 +18,12 @@ struct Report<'a> {
     rules: &'a [RuleCount],
 }
 
-#[derive(Serialize)]
-struct Line<'a> {
-    status: &'static str,
-    object_name: &'a str,
-    object_type: &'static str,
-    field_name: Option<&'a str>,
-    comment: &'a str,
-    label: &'a str,
-    field_type: Option<&'a str>,
-}
-
 pub async fn run(job: &Job, flags: &List, output: Output) -> Result<Exit> {
-    let engine = job.log_in().await?.engine;
+    let engine = job.log_in(progress::observer()).await?;
     let listing = async { Ok(engine.objects(flags.mask.as_deref(), flags.fields).await?) };
     let mut listing = unless_cancelled(&job.cancel, listing).await?;
     if let (Some(mask), []) = (&flags.mask, &listing.entries[..]) {
-        let mask = text::harmless(mask);
+        let mask = text::sanitized(mask);
         log::aside(&format!(
             "no object matches `{mask}`; `*` stands for any text, as in '*order*'"
         ));
@@ -60,7 +40,7 @@ pub async fn run(job: &Job, flags: &List, output: Output) -> Result<Exit> {
         print(&csv(&listing.entries, flags.raw))?;
         for RuleCount { rule, matched } in report.rules {
             let matched = text::number(*matched as u64);
-            log::say(&text::harmless(&format!("rule {rule} matched {matched}")));
+            log::say(&text::sanitized(&format!("rule {rule} matched {matched}")));
         }
         return Ok(Exit::Success);
     }
@@ -77,50 +57,6 @@ impl From<Selected> for Status {
             Selected::Unsupported => Self::Unsupported,
         }
     }
-}
-
-impl<'a> Line<'a> {
-    fn of(entry: &'a Entry) -> Self {
-        Self {
-            status: match entry.status {
-                Selected::Included => "I",
-                Selected::Excluded => "E",
-                Selected::Unsupported => "X",
-            },
-            object_name: &entry.object,
-            object_type: if entry.field.is_some() { "F" } else { "O" },
-            field_name: entry.field.as_deref(),
-            comment: &entry.comment,
-            label: &entry.label,
-            field_type: entry.kind.as_deref(),
-        }
-    }
-}
-
-pub fn csv(entries: &[Entry], raw: bool) -> String {
-    let cells = entries.iter().map(Line::of).map(|line| {
-        let field = line.field_name.unwrap_or_default();
-        [
-            line.status,
-            line.object_name,
-            line.object_type,
-            field,
-            line.comment,
-        ]
-    });
-    let guarded = |cell: &str| {
-        if raw {
-            cell.into()
-        } else {
-            defused(cell.into())
-        }
-    };
-    let mut csv = csv::Writer::from_writer(Vec::new());
-    for record in std::iter::once(CSV_COLUMNS).chain(cells) {
-        csv.write_record(record.map(guarded))
-            .expect("records have one length");
-    }
-    String::from_utf8(csv.into_inner().expect("memory takes any write")).expect("cells are text")
 }
 
 fn table(entries: &[Entry], with_fields: bool) -> String {
@@ -141,7 +77,7 @@ fn table(entries: &[Entry], with_fields: bool) -> String {
         cells.extend([entry.label.as_str(), &entry.comment]);
         let cells = cells
             .into_iter()
-            .map(|cell| text::harmless(cell).into_owned());
+            .map(|cell| text::sanitized(cell).into_owned());
         std::iter::once(status.to_string()).chain(cells).collect()
     };
     let headings: Vec<_> = headings.iter().map(|heading| (*heading, Left)).collect();
@@ -153,7 +89,7 @@ fn rules(counts: &[RuleCount]) -> String {
         return String::new();
     }
     let line = |count: &RuleCount| {
-        let rule = text::harmless(&count.rule).into_owned();
+        let rule = text::sanitized(&count.rule).into_owned();
         vec![rule, text::number(count.matched as u64)]
     };
     let rows: Vec<_> = counts.iter().map(line).collect();
@@ -180,24 +116,4 @@ fn tally(entries: &[Entry]) -> String {
         sentence(&objects, "object"),
         of_fields.unwrap_or_default()
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn csv_defuses_a_comment_that_is_a_formula_unless_raw() {
-        let entry = Entry {
-            status: Selected::Unsupported,
-            object: "Feed".into(),
-            field: None,
-            label: "Feed".into(),
-            kind: None,
-            comment: "=1+1".into(),
-        };
-        let lines = [entry];
-        assert!(csv(&lines, false).ends_with("\nX,Feed,O,,'=1+1\n"));
-        assert!(csv(&lines, true).ends_with("\nX,Feed,O,,=1+1\n"));
-    }
 }

@@ -1,16 +1,16 @@
 //! `plan`: what `sync` would do, and what it would cost.
 
 use console::Alignment::{Left, Right};
+use downpour_config::{Exit, Result};
 use downpour_engine::{Forecast, ObjectForecast, plain_text_notice};
 use downpour_model::error::Outcome;
 use serde::Serialize;
 
+use super::Job;
 use super::day::DayOfRun;
-use super::{Job, Session};
-use crate::failure::{Exit, Result};
 use crate::terminal::output::Output;
 use crate::terminal::remarks::{self, Remarks};
-use crate::terminal::{grid, text};
+use crate::terminal::{grid, progress, text};
 
 #[derive(Serialize)]
 struct Report {
@@ -20,11 +20,12 @@ struct Report {
 }
 
 pub async fn run(job: &Job, objects: &[String], output: Output) -> Result<Exit> {
-    let Session { client, engine } = job.log_in().await?;
+    let engine = job.log_in(progress::observer()).await?;
     let forecast = engine.plan(objects).await?;
     let exit = Exit::of_all(forecast.objects.iter().map(|object| object.outcome));
     let budget = job.config.org()?.budget;
-    let room = client.usage().map(|usage| budget.left(usage, 0.0));
+    let usage = engine.client().usage();
+    let room = usage.map(|usage| budget.left(usage, 0.0));
     let room = room.into_iter().chain(budget.max_calls).min();
     let day_of_run = DayOfRun::of(&engine, &forecast).await?;
     let report = Report {
@@ -78,7 +79,7 @@ fn summary(report: &Report, room: Option<u64>) -> String {
 }
 
 fn lines(object: &ObjectForecast) -> Vec<Vec<String>> {
-    let name = text::harmless(&object.object).into_owned();
+    let name = text::sanitized(&object.object).into_owned();
     if object.steps.is_empty() {
         let state = match object.outcome {
             Outcome::Complete => "up to date".to_owned(),
@@ -89,7 +90,7 @@ fn lines(object: &ObjectForecast) -> Vec<Vec<String>> {
     let steps = object.steps.iter().map(|step| {
         vec![
             name.clone(),
-            text::harmless(&step.description).into_owned(),
+            text::sanitized(&step.description).into_owned(),
             step.rows.map_or("unknown".into(), text::number),
             text::number(step.api_calls),
             text::number(step.bulk_jobs),

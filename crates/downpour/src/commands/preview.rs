@@ -1,15 +1,15 @@
 //! `preview`: the table that an object would become, with a few of its rows.
 
 use console::Alignment::Left;
+use downpour_config::{Config, Exit, Result};
 use downpour_destination::Column;
 use downpour_expr::type_name;
+use downpour_service::listing::column_json;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::extract::Extract;
 use crate::cli::Preview;
-use crate::config::Config;
-use crate::failure::{Exit, Result};
 use crate::rows::{Aligned, Json, Printer};
 use crate::terminal::output::{Output, print};
 use crate::terminal::{grid, text};
@@ -27,8 +27,7 @@ pub async fn run(
     let columns = extract.columns();
     let mut names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
     let mut printer: Box<dyn Printer> = if output.json {
-        let described = |column: &Column| json!({ "name": column.name, "type": type_name(column.ty), "comment": column.comment });
-        let columns: Vec<_> = columns.iter().map(described).collect();
+        let columns: Vec<_> = columns.iter().map(column_json).collect();
         let head = json!({ "object": object, "table": table, "columns": columns });
         Box::new(Json::document(&head, &names))
     } else {
@@ -44,7 +43,7 @@ pub async fn run(
 
 fn schema(columns: &[Column]) -> String {
     let line = |column: &Column| {
-        let comment = text::harmless(&column.comment).into_owned();
+        let comment = text::sanitized(&column.comment).into_owned();
         vec![column.name.clone(), type_name(column.ty), comment]
     };
     let headings = [("Column", Left), ("Type", Left), ("Comment", Left)];

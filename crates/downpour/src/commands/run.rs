@@ -1,55 +1,48 @@
-//! `run`: the service, from its first word to its closing summary.
+//! `run`: starts the service, prints the console's link, and ends with a summary.
 
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use downpour_config::{Config, Exit, Failure, Result, unless_cancelled};
 use downpour_engine::{ObjectReport, SyncReport};
 use downpour_model::error::Outcome;
 use downpour_scheduler::{Overview, TableView};
+use downpour_service::{Listener, Service, scratch};
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
 
 use super::sync;
 use crate::cli::Run;
-use crate::config::Config;
-use crate::failure::{Exit, Failure, Result};
-use crate::scratch;
-use crate::service::{Door, Service};
-use crate::signals::{self, unless_cancelled};
+use crate::signals;
 use crate::terminal::output::{Output, print};
+use crate::terminal::progress;
 
 pub async fn run(path: &Path, flags: Run, stop: CancellationToken, output: Output) -> Result<Exit> {
     let config = match flags.limit {
         Some(_) => Config::load(path)?.complete()?,
-        None => Config::load(path)?.with_both_ends()?,
+        None => Config::load(path)?.with_org_and_destination()?,
     };
     let config = config.sharded(flags.share.shard)?;
-    let door = unless_cancelled(&stop, Door::open(flags.listen, &config.service)).await?;
-    serve(
-        Service::new(path, flags.share.shard),
-        door,
-        flags.limit,
-        stop,
-        output,
-    )
-    .await
+    let listener = unless_cancelled(&stop, Listener::open(flags.listen, &config.service)).await?;
+    let service = Service::new(path, flags.share.shard, progress::observer);
+    serve(service, listener, flags.limit, stop, output).await
 }
 
 pub async fn serve(
     service: Arc<Service>,
-    door: Door,
+    listener: Listener,
     limit: Option<Duration>,
     stop: CancellationToken,
     output: Output,
 ) -> Result<Exit> {
     let reloader = service.clone();
     signals::on_hangup(move || reloader.reload()).map_err(Failure::cannot_start)?;
-    let _link_file = announce(&door, output)?;
+    let _link_file = announce(&listener, output)?;
     tokio::select! {
         ended = service.supervise(limit, &stop) => ended?,
-        failure = door.serve(service.clone()) => return Err(failure),
+        failure = listener.serve(service.clone()) => return Err(failure),
     }
     let report = totals(service.scheduler.overview());
     // Being stopped is how a service is meant to end.
@@ -63,8 +56,8 @@ pub async fn serve(
 
 /// A token never goes to the log, which is kept and read by others. When stdout is taken, it goes
 /// to a file that only this user can read, and that lasts as long as the result is held.
-fn announce(door: &Door, output: Output) -> Result<Option<NamedTempFile>> {
-    let link = door.link();
+fn announce(listener: &Listener, output: Output) -> Result<Option<NamedTempFile>> {
+    let link = listener.link();
     if !output.json {
         return print(&format!("The console is at {link}\n")).map(|()| None);
     }

@@ -2,20 +2,20 @@
 
 use arrow_array::StringArray;
 use arrow_schema::Schema;
+use downpour_config::typed::with_case_restored;
+use downpour_config::{Exit, Failure, Result, nearest};
 use downpour_destination::{Error, RowStream, Table};
 use downpour_model::names::{error_table_name, history_table_name};
 use downpour_salesforce::RecordId;
+use downpour_service::rows::at_most;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
 use super::Job;
 use crate::cli::{Format, Show};
-use crate::failure::{Exit, Failure, Result};
 use crate::rows::{self, Aligned, Csv, Json, Printer};
-use crate::spelling::nearest;
 use crate::terminal::output::Output;
 use crate::terminal::{log, text};
-use crate::typed::with_case_restored;
 
 pub async fn run(job: &Job, flags: &Show, output: Output) -> Result<Exit> {
     let ids = record_ids(&flags.ids)?;
@@ -45,7 +45,7 @@ pub async fn run(job: &Job, flags: &Show, output: Output) -> Result<Exit> {
             read => break read?,
         }
     };
-    let rows = rows::at_most(rows, Some(flags.limit).filter(|limit| *limit > 0));
+    let rows = at_most(rows, Some(flags.limit).filter(|limit| *limit > 0));
     let Some(shown) = rows::print_to_stdout(rows, &mut *printer, &job.cancel).await? else {
         return Ok(Exit::Success);
     };
@@ -141,7 +141,7 @@ fn no_table(job: &Job, name: &str, tables: &[String]) -> Failure {
     } else {
         format!("the tables are {}", text::some_of(tables, 20))
     };
-    let folder = &job.location;
+    let folder = &job.label;
     Failure::usage(format!("there is no table `{name}` in {folder}"), hint)
 }
 

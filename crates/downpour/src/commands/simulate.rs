@@ -1,11 +1,10 @@
 //! `simulate`: the built-in org on loopback, for trying downpour and for testing against.
 
+use downpour_config::{Exit, Failure, Result, quoted};
 use downpour_simulator::{Org, Server};
 use serde_json::json;
 
 use crate::cli::Simulate;
-use crate::config::quoted;
-use crate::failure::{Exit, Failure, Result};
 use crate::signals;
 use crate::terminal::output::Output;
 

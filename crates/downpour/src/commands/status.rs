@@ -3,13 +3,13 @@
 use chrono::{DateTime, Utc};
 use console::Alignment::{Left, Right};
 use console::{StyledObject, style};
+use downpour_config::{Exit, Result};
 use downpour_engine::{State, TableStatus};
 use downpour_model::checkpoint::{Activity, AuditStatus};
 use downpour_model::error::Outcome;
 use serde::Serialize;
 
 use super::Job;
-use crate::failure::{Exit, Result};
 use crate::terminal::output::Output;
 use crate::terminal::remarks::{self, Remarks};
 use crate::terminal::shortlist::{self, shortlist};
@@ -30,7 +30,7 @@ pub async fn run(job: &Job, objects: &[String], partitions: bool, output: Output
     let report = Report { tables };
     output.finish(Exit::Success, &report, || {
         if report.tables.is_empty() {
-            let folder = &job.location;
+            let folder = &job.label;
             return format!("No tables in {folder} yet; `downpour sync` makes them.\n");
         }
         let batches = if partitions {
@@ -59,7 +59,7 @@ fn overview(tables: &[TableStatus]) -> String {
             .as_ref()
             .map(|run| format!("{}, {}", remarks::outcome(run.outcome), ago(run.at)));
         vec![
-            text::harmless(&table.table).into_owned(),
+            text::sanitized(&table.table).into_owned(),
             state(table.state).to_string(),
             text::number(table.rows),
             indicatif::DecimalBytes(table.bytes_on_disk).to_string(),
@@ -90,7 +90,7 @@ fn state(state: State) -> StyledObject<&'static str> {
     }
 }
 
-/// That of the last run, unless the table cannot be opened or gets no more runs.
+/// The outcome of the last run, unless the table cannot be opened or gets no more runs.
 fn outcome(table: &TableStatus) -> Outcome {
     match (&table.last_run, table.state) {
         (_, State::Unreadable) => Outcome::Failed,
@@ -100,7 +100,7 @@ fn outcome(table: &TableStatus) -> Outcome {
     }
 }
 
-/// For a list that is too long to be shown whole.
+/// Counts the tables by state, for a list that is too long to be shown whole.
 fn tally(tables: &[TableStatus]) -> String {
     if tables.len() <= shortlist::MOST_LINES {
         return String::new();
@@ -160,10 +160,10 @@ fn batches(tables: &[TableStatus]) -> String {
                 Activity::Derive => "derived",
             };
             vec![
-                text::harmless(&table.table).into_owned(),
+                text::sanitized(&table.table).into_owned(),
                 batch.number.to_string(),
                 kind.into(),
-                text::harmless(batch.slice.as_deref().unwrap_or("-")).into_owned(),
+                text::sanitized(batch.slice.as_deref().unwrap_or("-")).into_owned(),
                 text::instant(batch.saved_at),
                 text::number(batch.counts.added),
                 text::number(batch.counts.changed),
@@ -179,7 +179,7 @@ fn months(tables: &[TableStatus]) -> String {
     for table in tables {
         rows.extend(table.months.iter().map(|month| {
             vec![
-                text::harmless(&table.table).into_owned(),
+                text::sanitized(&table.table).into_owned(),
                 month.month.clone(),
                 text::number(month.rows),
                 if month.is_closed { "closed" } else { "open" }.into(),

@@ -1,16 +1,16 @@
 //! `sync` and `resync`: one pass, and its closing summary.
 
 use console::Alignment::{Left, Right};
+use downpour_config::{Exit, Failure, Result};
 use downpour_engine::{ObjectReport, SyncReport, record_failure};
 use downpour_model::checkpoint::Counts;
 use downpour_model::error::Outcome;
 
 use super::Job;
-use crate::failure::{Exit, Failure, Result};
 use crate::terminal::output::Output;
 use crate::terminal::remarks::{self, Remarks};
 use crate::terminal::shortlist::shortlist;
-use crate::terminal::{grid, text};
+use crate::terminal::{grid, progress, text};
 
 #[derive(Clone, Copy)]
 pub enum Pass {
@@ -26,7 +26,7 @@ pub async fn run(job: &Job, objects: &[String], pass: Pass, output: Output) -> R
 pub async fn perform(job: &Job, objects: &[String], pass: Pass) -> Result<SyncReport> {
     job.probe().await?;
     let attempt = async {
-        let engine = job.log_in().await?.engine;
+        let engine = job.log_in(progress::observer()).await?;
         Ok::<_, Failure>(match pass {
             Pass::Sync { allow_mass_delete } => engine.sync(objects, allow_mass_delete).await?,
             Pass::Resync {
@@ -112,7 +112,7 @@ pub fn summary(report: &SyncReport) -> String {
 
 fn line(object: &ObjectReport) -> Vec<String> {
     vec![
-        text::harmless(&object.object).into_owned(),
+        text::sanitized(&object.object).into_owned(),
         remarks::outcome(object.outcome).to_string(),
         text::number(object.counts.added),
         text::number(object.counts.changed),

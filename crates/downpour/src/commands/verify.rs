@@ -2,16 +2,16 @@
 
 use console::Alignment::{Left, Right};
 use console::{StyledObject, style};
+use downpour_config::{Exit, Result};
 use downpour_engine::{Depth, Difference, DifferenceKind, Verdict, VerifyReport};
 use downpour_model::error::Outcome;
 
 use super::Job;
 use crate::cli;
-use crate::failure::{Exit, Result};
 use crate::terminal::output::Output;
 use crate::terminal::remarks::{self, Remarks};
 use crate::terminal::shortlist::{self, shortlist};
-use crate::terminal::{grid, text};
+use crate::terminal::{grid, progress, text};
 
 const MOST_EXAMPLES: usize = 20;
 const MOST_OBJECTS_WITH_EXAMPLES: usize = 5;
@@ -37,7 +37,7 @@ pub async fn run(
     if repair {
         job.probe().await?;
     }
-    let engine = job.log_in().await?.engine;
+    let engine = job.log_in(progress::observer()).await?;
     let report = engine.verify(objects, depth, repair).await?;
     output.finish(exit(&report), &report, || summary(&report))
 }
@@ -119,7 +119,7 @@ fn line(verdict: &Verdict) -> Vec<String> {
         found.different,
     ];
     let names = [
-        text::harmless(&verdict.object).into_owned(),
+        text::sanitized(&verdict.object).into_owned(),
         result.to_string(),
     ];
     names.into_iter().chain(counts.map(text::number)).collect()
@@ -147,7 +147,7 @@ fn examples(verdict: &Verdict) -> String {
     let mut shown: Vec<&Difference> = found.examples.iter().collect();
     shown.sort_by_key(|example| example.kind == DifferenceKind::Stale);
     shown.truncate(MOST_EXAMPLES);
-    let mut lines = format!("\n{}\n", style(text::harmless(&verdict.object)).bold());
+    let mut lines = format!("\n{}\n", style(text::sanitized(&verdict.object)).bold());
     for example in &shown {
         let fields = text::some_of(&example.fields, MOST_FIELDS);
         let what = match example.kind {
@@ -156,7 +156,7 @@ fn examples(verdict: &Verdict) -> String {
             DifferenceKind::Different => format!("differs in {fields}"),
             DifferenceKind::Stale => format!("is stale in {fields}"),
         };
-        lines += &format!("  {}\n", text::harmless(&format!("{} {what}", example.id)));
+        lines += &format!("  {}\n", text::sanitized(&format!("{} {what}", example.id)));
     }
     if let more @ 1.. = (found.faults() + found.stale).saturating_sub(shown.len() as u64) {
         lines += &format!(

@@ -7,16 +7,16 @@ use downpour_salesforce::{
 use serde_json::Value;
 
 use super::subject::{ID, field};
-use super::trial::{Doubt, Evidence, Trial, refuted, untested};
+use super::trial::{Evidence, Trial, Unproven, refuted, untested};
 use crate::terminal::text::counted;
 
 pub const VIEW_ALL_DATA: &str = "PermissionsViewAllData";
-/// Every org has these.
+/// Permissions that every org has.
 const USUAL: [&str; 2] = [VIEW_ALL_DATA, "PermissionsModifyAllData"];
-/// An org without the feature has no such field.
+/// Permissions whose field is missing in an org without the feature.
 const OPTIONAL: [&str; 2] = ["PermissionsQueryAllFiles", "PermissionsViewEncryptedData"];
 
-/// Whether the user has each. `None` where the answer does not say.
+/// Whether the user has each permission. `None` where the answer does not say.
 pub async fn permissions(
     client: &Client,
     names: &[&'static str],
@@ -42,7 +42,7 @@ pub(super) async fn permissions_are_told(client: &Client) -> Trial {
     let told = answers.iter().flatten().flatten().count();
     let asked = answers.len();
     for (answer, name) in answers.into_iter().zip(USUAL) {
-        if answer.map_err(Doubt::if_refused)?.is_none() {
+        if answer.map_err(Unproven::if_refused)?.is_none() {
             return refuted(format!("the answer has no value for {name}"));
         }
     }
@@ -91,7 +91,7 @@ pub(super) async fn retrieveable_is_true(
         return untested("none of the objects that were tried is `retrieveable` and has rows");
     }
     for (page, query) in client.query_each(&by_id).await.into_iter().zip(&by_id) {
-        if first(&page.map_err(Doubt::if_refused)?, ID).is_null() {
+        if first(&page.map_err(Unproven::if_refused)?, ID).is_null() {
             return refuted(format!("{} did not find its own row by Id", query.object));
         }
     }

@@ -10,13 +10,13 @@ use futures::TryStreamExt;
 
 use super::jobs;
 use super::subject::{FEW_ROWS, MOST_PAGES, STAMP, Subject};
-use super::trial::{Doubt, Evidence, Trial, given, refuted, untested};
+use super::trial::{Evidence, Trial, Unproven, given, refuted, untested};
 use crate::terminal::text::{counted, number, some_of};
 
-/// They tell when this user last read the row, so our own reads may move them.
+/// These fields tell when this user last read the row, so our own reads may move them.
 const MOVED_BY_READING: [&str; 2] = ["LastViewedDate", "LastReferencedDate"];
 
-pub struct Extract {
+pub struct BulkExtract {
     projection: Arc<Projection>,
     query: Query,
     job: Job,
@@ -27,7 +27,7 @@ pub struct Extract {
     batches: Vec<Rows>,
 }
 
-impl Extract {
+impl BulkExtract {
     pub async fn run(subject: &Subject) -> Trial<Self> {
         let client = &subject.client;
         let projection = Projection::of(&subject.describe)?;
@@ -42,7 +42,7 @@ impl Extract {
         let links = match client.result_links(&job.reference).await {
             Ok(Some(links)) => Ok(links),
             Ok(None) => refuted(format!("API {} lists none", client.api_version())),
-            Err(error) if error.kind() == ErrorKind::Protocol => Err(Doubt::refuted_by(error)),
+            Err(error) if error.kind() == ErrorKind::Protocol => Err(Unproven::refuted_by(error)),
             Err(error) => return Err(error.into()),
         };
         let mut extract = Self {
@@ -116,7 +116,10 @@ impl Extract {
             return untested("the job has too few rows");
         }
         let smaller = client.resized_result_link(&second, asked as u32);
-        let page = client.results(&smaller).await.map_err(Doubt::if_refused)?;
+        let page = client
+            .results(&smaller)
+            .await
+            .map_err(Unproven::if_refused)?;
         let (part, next) = self.ids(page).await?;
         let goes_on = whole.starts_with(&part) && next.is_some();
         let place = if goes_on {

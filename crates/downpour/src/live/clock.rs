@@ -3,7 +3,7 @@
 use chrono::{TimeDelta, Timelike};
 use downpour_salesforce::{Literal, Op, Query};
 
-use super::deletes::Log;
+use super::deletes::LogSample;
 use super::subject::{FEW_ROWS, ID, STAMP, Subject, compare};
 use super::trial::{Evidence, Trial, refuted};
 use crate::terminal::text::{counted, instant};
@@ -41,7 +41,7 @@ pub async fn no_stamp_is_ahead(subject: &Subject) -> Trial {
         .judge(newest <= now + SLACK)
 }
 
-pub fn latest_covered_is_recent(log: &Log) -> Trial {
+pub fn latest_covered_is_recent(log: &LogSample) -> Trial {
     let Some(covered) = log.answer.latest_covered else {
         return refuted("the delete log has no latestDateCovered");
     };

@@ -11,13 +11,13 @@ use super::subject::{FEW_ROWS, ID, IS_DELETED, STAMP, Subject, compare, field};
 use super::trial::{Evidence, Trial, refuted, untested};
 use crate::terminal::text::{counted, instant};
 
-pub struct Log {
+pub struct LogSample {
     pub asked_at: DateTime<Utc>,
     pub window: DeleteWindow,
     pub answer: DeleteLog,
 }
 
-impl Log {
+impl LogSample {
     pub async fn read(subject: &Subject, ends: &Ends) -> Trial<Self> {
         let (asked_at, end) = (ends.asked_at, ends.latest_of_deletes());
         let mut reaches = REACHES.into_iter().peekable();
@@ -61,7 +61,7 @@ impl Log {
     }
 }
 
-pub async fn stamps_move(subject: &Subject, log: &Log) -> Trial {
+pub async fn stamps_move(subject: &Subject, log: &LogSample) -> Trial {
     let ids = log
         .answer
         .deleted
@@ -97,7 +97,7 @@ pub async fn stamps_move(subject: &Subject, log: &Log) -> Trial {
     }
 }
 
-pub async fn bin_is_logged(subject: &Subject, log: &Log) -> Trial {
+pub async fn bin_is_logged(subject: &Subject, log: &LogSample) -> Trial {
     if subject.describe.field(IS_DELETED).is_none() {
         return log.nothing_to_go_by();
     }

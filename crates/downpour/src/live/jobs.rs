@@ -8,7 +8,7 @@ use super::subject::{ID, Subject, compare};
 use super::trial::{Evidence, Trial};
 use crate::terminal::text::counted;
 
-/// About 20 polls.
+/// How long to wait for a job: about 20 polls.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
 /// Recorded jobs took up to 17 seconds, and the poll that sees the end comes up to a third later.
 const USUAL_SECONDS: i64 = 30;
@@ -19,7 +19,7 @@ pub async fn complete(client: &Client, query: &Query) -> Trial<Option<Job>> {
     match tokio::time::timeout(LONGEST_WAIT, client.wait_for_job(&job)).await {
         Ok(job) => Ok(Some(job?)),
         Err(_) => {
-            // The org refuses if the job has just ended, which does as well.
+            // The org refuses to abort a job that has just ended, which is as good.
             let _ = client.abort_job(&job).await;
             Ok(None)
         }

@@ -10,15 +10,15 @@ use downpour_salesforce::{
 
 use super::clock::SLACK;
 use super::subject::Subject;
-use super::trial::{Doubt, Evidence, Trial, untested};
+use super::trial::{Evidence, Trial, Unproven, untested};
 use crate::terminal::text::{counted, instant};
 
 pub const MINUTE: TimeDelta = TimeDelta::minutes(1);
 /// The delete log reaches back 15 days, or as little as two hours in a busy org.
 pub const REACHES: [TimeDelta; 3] = [TimeDelta::days(14), TimeDelta::days(1), TimeDelta::hours(1)];
-/// Longer than the default `lookback`, so that a held mark shows.
+/// Longer than the default `lookback`, so that a stalled `latestDateCovered` shows.
 const RECENT: TimeDelta = TimeDelta::minutes(30);
-/// Each may list very many deletes.
+/// Few, since each history object's log may list very many deletes.
 const MOST_HISTORIES: usize = 4;
 
 type Instant = DateTime<Utc>;
@@ -54,9 +54,9 @@ impl Pair {
         match (self.ahead.clone(), self.past.clone()) {
             (Ok(_), _) => Ok(Evidence::of("it took one that was over a minute ahead")),
             (Err(error), Ok(_)) if error.kind() == ErrorKind::ReplicationWindow => {
-                Err(Doubt::refuted_by(error))
+                Err(Unproven::refuted_by(error))
             }
-            (Err(error), Ok(_)) => Err(Doubt::if_refused(error)),
+            (Err(error), Ok(_)) => Err(Unproven::if_refused(error)),
             (Err(error), Err(_)) => Err(error.into()),
         }
     }
@@ -90,12 +90,12 @@ impl Ends {
         })
     }
 
-    /// As far ahead as a pass asks.
+    /// The end of a window that reaches as far ahead as a pass's does.
     pub fn ahead_of(now: Instant) -> Instant {
         minute(now) + MINUTE * 2
     }
 
-    /// Past even on a database clock that is seconds behind the `Date` header.
+    /// An instant that is past even on a database clock that is seconds behind the `Date` header.
     pub fn before(now: Instant) -> Instant {
         minute(now - SLACK)
     }
@@ -159,8 +159,8 @@ pub async fn full_composite_passes(subject: &Subject, ends: &Ends) -> Trial {
     let mut errors = logs.chain(answers.queries.into_iter().filter_map(Result::err));
     if let Some(error) = errors.next() {
         return Err(match error.code() {
-            Some("LIMIT_EXCEEDED") => Doubt::refuted_by(error),
-            _ => Doubt::if_refused(error),
+            Some("LIMIT_EXCEEDED") => Unproven::refuted_by(error),
+            _ => Unproven::if_refused(error),
         });
     }
     let calls = client.calls();
@@ -188,7 +188,7 @@ pub async fn histories_share_a_log(client: &Client, catalog: &Catalog, selected:
         let logs: Vec<DeleteLog> = match logs.into_iter().collect() {
             Ok(logs) => logs,
             Err(error) => {
-                reason = Err(Doubt::from(error));
+                reason = Err(Unproven::from(error));
                 break;
             }
         };
@@ -213,7 +213,7 @@ pub async fn histories_share_a_log(client: &Client, catalog: &Catalog, selected:
     reason
 }
 
-/// A few that a pass would ask one log for, the selected and standard ones first.
+/// A few history objects that share one delete log, the selected and standard ones first.
 async fn histories(
     client: &Client,
     catalog: &Catalog,

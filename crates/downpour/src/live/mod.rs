@@ -15,14 +15,15 @@ mod updates;
 
 use std::time::{Duration, Instant};
 
+use downpour_config::Exit;
 use downpour_model::error::Outcome;
 use downpour_salesforce::{ApiVersion, Catalog, Client};
 use serde::{Serialize, Serializer};
 
 use self::assumptions::{self as assumed, Assumption};
+use self::deletes::LogSample;
 use self::subject::Subject;
-use self::trial::{Doubt, Evidence, Trial, given, refuted, twice};
-use crate::failure::Exit;
+use self::trial::{Evidence, Trial, Unproven, given, refuted, twice};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -64,7 +65,7 @@ fn as_text<S: Serializer>(evidence: &Evidence, serializer: S) -> Result<S::Ok, S
 /// Tests on the largest of the first few `objects` that have stamps and a delete log.
 pub async fn run(client: &Client, objects: &[&str]) -> Report {
     let client = &client.metered();
-    let catalog = client.describe_global().await.map_err(Doubt::from);
+    let catalog = client.describe_global().await.map_err(Unproven::from);
     let subject = async { Subject::choose(client, given(&catalog)?, objects).await }.await;
     let mut trials = Trials {
         client,
@@ -134,13 +135,13 @@ impl Trials<'_> {
         self.on_rows(&assumed::COVERED_AGREES, async |it| {
             match given(ends)?.cover_the_same() {
                 // A minute may have ended between the two answers.
-                Err(Doubt::Refuted(_)) => logs::Ends::ask(it).await?.cover_the_same(),
+                Err(Unproven::Refuted(_)) => logs::Ends::ask(it).await?.cover_the_same(),
                 outcome => outcome,
             }
         })
         .await;
 
-        let log = &async { deletes::Log::read(given(subject)?, given(ends)?).await }.await;
+        let log = &async { LogSample::read(given(subject)?, given(ends)?).await }.await;
         self.test(&assumed::LATEST_COVERED, async {
             clock::latest_covered_is_recent(given(log)?)
         })
@@ -160,7 +161,7 @@ impl Trials<'_> {
     }
 
     async fn of_jobs(&mut self) {
-        let extract = &async { bulk::Extract::run(given(self.subject)?).await }.await;
+        let extract = &async { bulk::BulkExtract::run(given(self.subject)?).await }.await;
         self.on_rows(&assumed::BULK_VALUES, async |it| {
             given(extract)?.equals_rest(it).await
         })
@@ -221,12 +222,12 @@ impl Trials<'_> {
         let (began, calls_before) = (Instant::now(), self.client.calls());
         let (result, evidence, outcome) = match Box::pin(trial).await {
             Ok(it) => (Verdict::Holds, it, Outcome::Complete),
-            Err(Doubt::Refuted(it)) if assumption.essential => {
+            Err(Unproven::Refuted(it)) if assumption.essential => {
                 (Verdict::DoesNotHold, it, Outcome::Failed)
             }
-            Err(Doubt::Refuted(it)) => (Verdict::DoesNotHold, it, Outcome::Complete),
-            Err(Doubt::Untested(it)) => (Verdict::Untested, it, Outcome::Complete),
-            Err(Doubt::Unaffordable(it)) => (Verdict::Untested, it, Outcome::Stopped),
+            Err(Unproven::Refuted(it)) => (Verdict::DoesNotHold, it, Outcome::Complete),
+            Err(Unproven::Untested(it)) => (Verdict::Untested, it, Outcome::Complete),
+            Err(Unproven::Unaffordable(it)) => (Verdict::Untested, it, Outcome::Stopped),
         };
         self.outcome = self.outcome.max(outcome);
         self.findings.push(Finding {

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use downpour_salesforce::{Condition, ErrorKind, Op, Query, RecordId, Scope};
 
 use super::subject::{FEW_ROWS, ID, Row, Subject, compare, field};
-use super::trial::{Doubt, Evidence, Trial, refuted, untested};
+use super::trial::{Evidence, Trial, Unproven, refuted, untested};
 use crate::terminal::text::{counted, number};
 
-/// At 25 bytes each once escaped, they pass the 16,384 bytes of a URL.
+/// At 25 bytes each once escaped, this many Ids pass the 16,384 bytes of a URL.
 const IDS_IN_A_LONG_QUERY: usize = 800;
 
 fn rows(rows: &[Row]) -> String {
@@ -71,7 +71,7 @@ pub async fn ids_can_descend(subject: &Subject) -> Trial {
         .client
         .query(&query)
         .await
-        .map_err(Doubt::if_refused)?;
+        .map_err(Unproven::if_refused)?;
     let given = Row::all_in(page.records_json())?;
     let given: Vec<&str> = given.iter().map(|row| row.id.as_str()).collect();
     let greatest = few.iter().rev().take(2).map(|row| row.id.as_str());
@@ -141,7 +141,7 @@ pub async fn count_takes_a_limit(subject: &Subject) -> Trial {
     };
     let mut counts = subject.client.count_each(&[plain, limited]).await;
     let all = counts.remove(0)?;
-    let count = counts.remove(0).map_err(Doubt::if_refused)?;
+    let count = counts.remove(0).map_err(Unproven::if_refused)?;
     if all <= limit.into() {
         return untested(format!("the object has only {}", counted(all, "row")));
     }
@@ -199,7 +199,7 @@ pub async fn long_query_passes(subject: &Subject) -> Trial {
             .judge(!found.is_empty() || page.next.is_some())
         }
         Err(error) if matches!(error.kind(), ErrorKind::TooLong | ErrorKind::MalformedQuery) => {
-            Err(Doubt::refuted_by(error))
+            Err(Unproven::refuted_by(error))
         }
         Err(error) => Err(error.into()),
     }

@@ -26,14 +26,14 @@ pub struct Subject {
     pub client: Client,
     pub describe: Describe,
     /// The first rows by Id, deleted ones included. Never empty.
-    pub sample: Answer,
+    pub sample: QueryResult,
 }
 
 #[derive(Default)]
-pub struct Answer {
+pub struct QueryResult {
     pub rows: Vec<Row>,
     pub pages: usize,
-    /// Big and external objects do not say.
+    /// `None` for big and external objects, which report no total.
     pub total_size: Option<u64>,
 }
 
@@ -105,7 +105,7 @@ impl Subject {
         let mut subject = Self {
             client: client.clone(),
             describe,
-            sample: Answer::default(),
+            sample: QueryResult::default(),
         };
         subject.sample = subject
             .read(&subject.by_id(Vec::new(), SAMPLE_ROWS))
@@ -152,9 +152,9 @@ impl Subject {
         DeleteWindow { object, start, end }
     }
 
-    pub async fn read(&self, query: &Query) -> Trial<Answer> {
+    pub async fn read(&self, query: &Query) -> Trial<QueryResult> {
         let (pages, total_size) = self.pages(query).await?;
-        let mut answer = Answer {
+        let mut answer = QueryResult {
             pages: pages.len(),
             total_size,
             rows: Vec::new(),

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use downpour_config::{Exit, Failure};
 use downpour_model::Error;
 use downpour_salesforce as salesforce;
-
-use crate::failure::{Exit, Failure};
 
 #[derive(Clone, Default)]
 pub struct Evidence {
@@ -18,7 +17,7 @@ pub struct Evidence {
 
 /// Why an assumption is not known to hold.
 #[derive(Clone)]
-pub enum Doubt {
+pub enum Unproven {
     Refuted(Evidence),
     Untested(Evidence),
     /// Untested, as the API budget or the org's allowance is spent.
@@ -26,7 +25,7 @@ pub enum Doubt {
 }
 
 /// `Ok` has the evidence that an assumption holds.
-pub type Trial<T = Evidence> = Result<T, Doubt>;
+pub type Trial<T = Evidence> = Result<T, Unproven>;
 
 impl Evidence {
     pub fn of(text: impl Into<String>) -> Self {
@@ -45,12 +44,12 @@ impl Evidence {
     pub fn judge(self, holds: bool) -> Trial {
         match holds {
             true => Ok(self),
-            false => Err(Doubt::Refuted(self)),
+            false => Err(Unproven::Refuted(self)),
         }
     }
 }
 
-impl Doubt {
+impl Unproven {
     pub fn refuted_by(error: salesforce::Error) -> Self {
         Self::Refuted(Evidence {
             error: Some(Box::new(error.clone())),
@@ -67,7 +66,7 @@ impl Doubt {
     }
 }
 
-impl<E: Into<Failure>> From<E> for Doubt {
+impl<E: Into<Failure>> From<E> for Unproven {
     fn from(error: E) -> Self {
         let failure = error.into();
         let mut evidence = Evidence::of(failure.problem.message);
@@ -82,22 +81,22 @@ impl<E: Into<Failure>> From<E> for Doubt {
 }
 
 pub fn refuted<T>(evidence: impl Into<String>) -> Trial<T> {
-    Err(Doubt::Refuted(Evidence::of(evidence)))
+    Err(Unproven::Refuted(Evidence::of(evidence)))
 }
 
 pub fn untested<T>(reason: impl Into<String>) -> Trial<T> {
-    Err(Doubt::Untested(Evidence::of(reason)))
+    Err(Unproven::Untested(Evidence::of(reason)))
 }
 
 /// What several trials share. If it could not be had, none of them is tested.
 pub fn given<T>(shared: &Trial<T>) -> Trial<&T> {
-    shared.as_ref().map_err(Doubt::clone)
+    shared.as_ref().map_err(Unproven::clone)
 }
 
 /// An edit between two reads can look like a broken rule, but hardly twice in a row.
 pub async fn twice(trial: impl AsyncFn() -> Trial) -> Trial {
     match trial().await {
-        Err(Doubt::Refuted(_)) => trial().await,
+        Err(Unproven::Refuted(_)) => trial().await,
         outcome => outcome,
     }
 }

@@ -4,13 +4,13 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
+use downpour_config::Result;
 use downpour_destination::{Column, arrow_schema};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
 use super::Printer;
-use crate::failure::Result;
 
 /// A row group stays in memory until it ends.
 const ROW_GROUP_BYTES: usize = 32 << 20;
@@ -70,7 +70,7 @@ impl Printer for Parquet {
 }
 
 pub struct Avro {
-    /// Until the end.
+    /// `None` once the file is finished.
     writer: Option<downpour_avro::Writer<Encoded>>,
     encoded: Encoded,
 }

@@ -7,15 +7,14 @@ mod text;
 use std::io::{self, Write};
 
 use arrow_array::RecordBatch;
+use downpour_config::{Failure, unless_cancelled};
 use downpour_destination::RowStream;
 use futures::TryStreamExt;
 use tokio_util::sync::CancellationToken;
 
 pub use self::binary::{Avro, Parquet};
 pub use self::table::Aligned;
-pub use self::text::{Csv, Json, defused};
-use crate::failure::Failure;
-use crate::signals::unless_cancelled;
+pub use self::text::{Csv, Json};
 
 /// Writes rows as they come.
 pub trait Printer {
@@ -31,7 +30,7 @@ pub trait Printer {
 }
 
 /// Why not all rows were written.
-pub enum Cut {
+pub enum PrintError {
     Reading(Failure),
     Writing(io::Error),
 }
@@ -42,7 +41,7 @@ pub async fn print(
     printer: &mut dyn Printer,
     out: &mut dyn Write,
     cancel: &CancellationToken,
-) -> Result<u64, Cut> {
+) -> Result<u64, PrintError> {
     let mut count = 0;
     loop {
         let next = unless_cancelled(cancel, async { Ok(rows.try_next().await?) });
@@ -50,15 +49,17 @@ pub async fn print(
             Ok(Some(batch)) => batch,
             Ok(None) => break,
             Err(mut failure) => {
-                failure.is_on_stdout = printer.abandon(&failure, out).map_err(Cut::Writing)?;
-                return Err(Cut::Reading(failure));
+                failure.is_on_stdout = printer
+                    .abandon(&failure, out)
+                    .map_err(PrintError::Writing)?;
+                return Err(PrintError::Reading(failure));
             }
         };
         count += batch.num_rows() as u64;
-        printer.rows(&batch, out).map_err(Cut::Writing)?;
+        printer.rows(&batch, out).map_err(PrintError::Writing)?;
     }
     let ended = printer.end(out).and_then(|()| out.flush());
-    ended.map(|()| count).map_err(Cut::Writing)
+    ended.map(|()| count).map_err(PrintError::Writing)
 }
 
 /// As [`print`], to standard output. `None` if its reader left early, as `head` does.
@@ -70,26 +71,9 @@ pub async fn print_to_stdout(
     let mut out = io::BufWriter::new(io::stdout().lock());
     match print(rows, printer, &mut out, cancel).await {
         Ok(count) => Ok(Some(count)),
-        Err(Cut::Reading(failure)) => Err(failure),
-        Err(Cut::Writing(error)) => crate::terminal::output::written(Err(error)).map(|_| None),
+        Err(PrintError::Reading(failure)) => Err(failure),
+        Err(PrintError::Writing(error)) => {
+            crate::terminal::output::written(Err(error)).map(|_| None)
+        }
     }
-}
-
-/// The first `limit` rows, or all of them. Reads no further than it must.
-pub fn at_most(rows: RowStream, limit: Option<u64>) -> RowStream {
-    let state = (rows, limit.unwrap_or(u64::MAX));
-    Box::pin(futures::stream::try_unfold(
-        state,
-        async |(mut rows, left)| {
-            let next = if left == 0 {
-                None
-            } else {
-                rows.try_next().await?
-            };
-            Ok(next.map(|batch| {
-                let taken = left.min(batch.num_rows() as u64);
-                (batch.slice(0, taken as usize), (rows, left - taken))
-            }))
-        },
-    ))
 }

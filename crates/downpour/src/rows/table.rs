@@ -139,6 +139,6 @@ fn cell(column: &dyn Array, row: usize) -> String {
         Some(bodies) if bodies.is_valid(row) => {
             DecimalBytes(bodies.value(row).len() as u64).to_string()
         }
-        _ => text::harmless(&value_text(column, row).unwrap_or_default()).into_owned(),
+        _ => text::sanitized(&value_text(column, row).unwrap_or_default()).into_owned(),
     }
 }

@@ -7,15 +7,16 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use downpour_config::Failure;
 use downpour_model::values::value_text;
+use downpour_service::rows::formula_escaped;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Printer;
-use crate::failure::Failure;
 
 pub struct Csv {
-    /// Until it is written.
+    /// The column names, until they are written.
     heading: Option<Vec<String>>,
     raw: bool,
 }
@@ -38,7 +39,7 @@ impl Csv {
                     let text = cell_text(column, row).unwrap_or_default();
                     let is_text = matches!(column.data_type(), DataType::Utf8 | DataType::Binary);
                     if is_text && !self.raw {
-                        defused(text)
+                        formula_escaped(text)
                     } else {
                         text
                     }
@@ -63,18 +64,6 @@ fn cell_text(column: &dyn Array, row: usize) -> Option<String> {
     match column.as_binary_opt::<i32>() {
         Some(bodies) if bodies.is_valid(row) => Some(BASE64_STANDARD.encode(bodies.value(row))),
         _ => value_text(column, row),
-    }
-}
-
-/// Anyone who can fill in a web form can put `=HYPERLINK(...)` into a lead's name.
-pub fn defused(text: String) -> String {
-    let is_number = |rest: &str| rest.chars().all(|c| c.is_ascii_digit() || c == '.');
-    let starts_formula =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if starts_formula && !text.strip_prefix('-').is_some_and(is_number) {
-        format!("'{text}")
-    } else {
-        text
     }
 }
 
@@ -156,20 +145,5 @@ fn json_value(column: &dyn Array, row: usize) -> Cow<'static, str> {
         text.into()
     } else {
         json!(text).to_string().into()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_a_spreadsheet_would_run_is_defused() {
-        for formula in ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\tx", "\r=1"] {
-            assert_eq!(defused(formula.into()), format!("'{formula}"));
-        }
-        for plain in ["-12.5", "a=b", "", "00720"] {
-            assert_eq!(defused(plain.into()), plain);
-        }
     }
 }

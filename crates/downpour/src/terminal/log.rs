@@ -18,7 +18,7 @@ pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 
-/// Every line on stderr is then to be an event.
+/// Whether every line on stderr must be a JSON event.
 pub fn is_json() -> bool {
     IS_JSON.load(Ordering::Relaxed)
 }
@@ -90,7 +90,7 @@ impl Subscriber for Log {
         say(&format!(
             "{time}{}{}",
             label.for_stderr(),
-            text::harmless(&said)
+            text::sanitized(&said)
         ));
     }
 

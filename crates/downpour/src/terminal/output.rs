@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use console::style;
+use downpour_config::{Exit, Failure, Result};
 use downpour_model::error::Problem;
 use serde::Serialize;
 
 use super::{log, text};
-use crate::failure::{Exit, Failure, Result};
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -52,7 +52,7 @@ impl Output {
                 log::say(&format!(
                     "{} {}",
                     label.bold().for_stderr(),
-                    text::harmless(said)
+                    text::sanitized(said)
                 ));
             }
         }
@@ -62,7 +62,7 @@ impl Output {
         self.fail_silently(failure)
     }
 
-    /// For a failure that stderr has already heard of.
+    /// Prints only the JSON document, for a failure that is already on stderr.
     pub fn fail_silently(self, failure: &Failure) -> Exit {
         let body = serde_json::json!({ "error": failure.problem });
         self.finish(failure.exit, &body, String::new)

@@ -1,7 +1,7 @@
 //! A pass as it runs: bars on a terminal, and elsewhere a few log lines for work that takes a while.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use downpour_engine::{Event, Observer};
@@ -12,25 +12,22 @@ use tracing::{Level, debug, info};
 use super::log::BARS;
 use super::text;
 
-/// Smaller work is over before anyone could wonder, and the summary tells of it.
+/// Work on fewer rows is not logged: it ends quickly, and the summary lists it.
 const NOTEWORTHY_ROWS: u64 = 10_000;
 const LOG_EVERY: Duration = Duration::from_secs(15);
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
 
-pub struct Progress {
+struct Progress {
     draws_bars: bool,
     running: Mutex<HashMap<String, Task>>,
 }
 
-impl Default for Progress {
-    fn default() -> Self {
-        Self {
-            draws_bars: !BARS.is_hidden()
-                && !super::log::is_json()
-                && tracing::event_enabled!(Level::INFO),
-            running: Mutex::default(),
-        }
-    }
+pub fn observer() -> Arc<dyn Observer> {
+    let is_watched = !BARS.is_hidden() && !super::log::is_json();
+    Arc::new(Progress {
+        draws_bars: is_watched && tracing::event_enabled!(Level::INFO),
+        running: Mutex::default(),
+    })
 }
 
 impl Observer for Progress {
@@ -136,7 +133,7 @@ fn bar(object: &str, activity: Activity, expected_rows: Option<u64>) -> Progress
     let style = ProgressStyle::with_template(template).expect("the templates are valid");
     let bar = ProgressBar::hidden()
         .with_style(style.with_key("rate", show_rate).progress_chars("━╸─"))
-        .with_prefix(text::harmless(object).into_owned())
+        .with_prefix(text::sanitized(object).into_owned())
         .with_message(doing(activity));
     bar.set_length(expected_rows.unwrap_or_default().max(1));
     let bar = BARS.add(bar);

@@ -9,7 +9,7 @@ use super::text;
 /// Stands for an object's name while remarks are compared.
 const NAME: &str = "<object>";
 const MOST_NAMES: usize = 20;
-/// Of remarks that differ only in numbers and quoted names.
+/// The most to show of remarks that differ only in numbers and quoted names.
 const MOST_ALIKE: usize = 5;
 
 #[derive(Default)]
@@ -29,9 +29,9 @@ enum Level {
 
 struct Group {
     level: Level,
-    /// With the object's name taken out.
+    /// The remark with the object's name taken out.
     pattern: Problem,
-    /// As the first object has it.
+    /// The remark as the first object has it.
     first: Problem,
     objects: Vec<String>,
 }
@@ -92,7 +92,7 @@ impl Remarks {
         }
     }
 
-    /// The worst comes last, where the eye is.
+    /// Puts the worst remarks last, nearest to the prompt.
     pub fn render(mut self) -> String {
         let most_names = if self.names_all {
             usize::MAX
@@ -124,7 +124,7 @@ impl Remarks {
             let others = Vec::from_iter(others.iter().flat_map(|group| &group.objects));
             if !others.is_empty() {
                 let names = text::some_of(&others, most_names);
-                lines += &format!("  and the like for: {}\n", text::harmless(&names));
+                lines += &format!("  and the like for: {}\n", text::sanitized(&names));
             }
         }
         if lines.is_empty() {
@@ -151,9 +151,9 @@ impl Group {
             Level::Problem(problem) => outcome(problem),
         };
         let objects = text::some_of(&self.objects, most_names);
-        let (objects, label) = (text::harmless(&objects), label.bold());
+        let (objects, label) = (text::sanitized(&objects), label.bold());
         let Problem { message, hint } = self.said();
-        let message = text::harmless(message);
+        let message = text::sanitized(message);
         let mut lines = match self.objects.len() as u64 {
             1 => format!("{label}: {objects}: {message}\n"),
             count => {
@@ -163,7 +163,7 @@ impl Group {
         };
         if with_hint && !hint.is_empty() {
             let label = style("hint:").cyan().bold();
-            lines += &format!("  {label} {}\n", text::harmless(hint));
+            lines += &format!("  {label} {}\n", text::sanitized(hint));
         }
         lines
     }

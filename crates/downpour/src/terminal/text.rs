@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chrono::{DateTime, SecondsFormat, Utc};
 
 /// Spells out whatever could move the cursor, command the terminal or reorder what is shown.
-pub fn harmless(text: &str) -> Cow<'_, str> {
+pub fn sanitized(text: &str) -> Cow<'_, str> {
     let is_bidi = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_harmful = |c: char| c.is_control() || is_bidi(c);
     if !text.contains(is_harmful) {
@@ -54,7 +54,7 @@ pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
     }
 }
 
-/// For a command that the user is meant to paste.
+/// Quotes a word of a command that the user is meant to paste.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     if word
         .chars()
@@ -73,7 +73,7 @@ mod tests {
     #[test]
     fn control_sequences_are_spelled_out() {
         assert_eq!(
-            harmless("a\u{1b}[2J\r\n\u{9b}\u{202e}é"),
+            sanitized("a\u{1b}[2J\r\n\u{9b}\u{202e}é"),
             r"a\u{1b}[2J\r\n\u{9b}\u{202e}é"
         );
     }

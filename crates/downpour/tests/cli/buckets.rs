@@ -46,7 +46,7 @@ mod on_servers {
     use tokio::runtime::Runtime;
 
     use super::*;
-    use crate::world::Ran;
+    use crate::world::Finished;
 
     #[test]
     fn every_command_works_on_s3_and_azure_in_both_formats() {
@@ -94,7 +94,7 @@ mod on_servers {
         let mut sync = world.command("sync");
         sync.env("AWS_ENDPOINT_URL", &site.options["endpoint"]);
         sync.env("AWS_ACCESS_KEY_ID", &site.options["access_key_id"]);
-        Ran::of(&mut sync).exits(0).says("2 objects complete");
+        Finished::of(&mut sync).exits(0).says("2 objects complete");
     }
 
     #[test]

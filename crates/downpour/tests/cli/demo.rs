@@ -1,37 +1,37 @@
-use crate::world::Desk;
+use crate::world::TestDir;
 
 #[test]
 fn the_demo_runs_twice_and_leaves_tables_to_look_at() {
-    let desk = Desk::new();
-    desk.run("demo")
+    let dir = TestDir::new();
+    dir.run("demo")
         .exits(0)
         .says("Acme Ltd")
         .says("6 objects equal to the org")
         .says("What to try next");
-    desk.write("downpour-demo/notes.txt", "mine");
+    dir.write("downpour-demo/notes.txt", "mine");
 
-    let again = desk.run("demo --json").exits(0).json();
+    let again = dir.run("demo --json").exits(0).json();
     let (loaded, changed) = (
         &again["load"]["objects"][0],
         &again["changes"]["objects"][0],
     );
     assert_eq!(loaded["added"], loaded["rows"]);
     assert_ne!(changed["deleted"], 0);
-    assert_eq!(desk.read("downpour-demo/notes.txt"), "mine");
-    desk.run("status -c downpour-demo/downpour.toml")
+    assert_eq!(dir.read("downpour-demo/notes.txt"), "mine");
+    dir.run("status -c downpour-demo/downpour.toml")
         .exits(0)
         .says("following");
-    desk.run("show Account --limit 0 -c downpour-demo/downpour.toml")
+    dir.run("show Account --limit 0 -c downpour-demo/downpour.toml")
         .exits(0)
         .says("Acme Ltd");
 }
 
 #[test]
 fn the_demo_leaves_a_folder_of_someone_elses_alone() {
-    let desk = Desk::new();
-    desk.write("downpour-demo/downpour.toml", "[destination]\nurl = '.'");
-    desk.write("downpour-demo/Account/precious", "mine");
-    let before = desk.files("");
-    desk.run("demo").exits(2).says("hint: move it away");
-    assert_eq!(desk.files(""), before);
+    let dir = TestDir::new();
+    dir.write("downpour-demo/downpour.toml", "[destination]\nurl = '.'");
+    dir.write("downpour-demo/Account/precious", "mine");
+    let before = dir.files("");
+    dir.run("demo").exits(2).says("hint: move it away");
+    assert_eq!(dir.files(""), before);
 }

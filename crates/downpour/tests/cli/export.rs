@@ -9,19 +9,19 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::json;
 
 use crate::options::texts;
-use crate::world::{Ran, World, small_org};
+use crate::world::{Finished, World, small_org};
 
 /// Its temporary files are where a test can see them.
-fn export(world: &World, flags: &str) -> Ran {
+fn export(world: &World, flags: &str) -> Finished {
     std::fs::create_dir_all(world.path("tmp")).unwrap();
     let mut command = world.command(&format!("export {flags}"));
     let variable = if cfg!(windows) { "TMP" } else { "TMPDIR" };
-    let ran = Ran::of(command.env(variable, world.path("tmp")));
+    let ran = Finished::of(command.env(variable, world.path("tmp")));
     assert!(world.files("tmp").is_empty() && !world.path("lake").exists());
     ran
 }
 
-fn lines_below_heading(ran: Ran) -> BTreeSet<String> {
+fn lines_below_heading(ran: Finished) -> BTreeSet<String> {
     let out = ran.exits(0).out;
     let lines: BTreeSet<String> = out.lines().skip(1).map(String::from).collect();
     assert_eq!(lines.len() + 1, out.lines().count(), "a line is repeated");

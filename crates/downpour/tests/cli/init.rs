@@ -1,4 +1,4 @@
-use crate::world::{Desk, Ran, World};
+use crate::world::{Finished, TestDir, World};
 
 #[test]
 fn the_config_that_init_writes_syncs() {
@@ -18,63 +18,63 @@ fn the_config_that_init_writes_syncs() {
         ("SF_CLIENT_ID", credentials.client_id),
         ("SF_CLIENT_SECRET", credentials.client_secret),
     ];
-    Ran::of(world.command("sync -c new/org.toml").envs(variables)).exits(0);
+    Finished::of(world.command("sync -c new/org.toml").envs(variables)).exits(0);
     world.run("show Account -c new/org.toml").says("Acme");
 }
 
 #[test]
 fn what_the_user_typed_stays_text() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let typed = "a\"\n[defaults]\nb = 'C:\\new''' #";
-    Ran::of(desk.command("init --sf-cli").arg(typed)).exits(0);
-    let config: toml::Table = desk.read("downpour.toml").parse().unwrap();
+    Finished::of(dir.command("init --sf-cli").arg(typed)).exits(0);
+    let config: toml::Table = dir.read("downpour.toml").parse().unwrap();
     assert_eq!(config["salesforce"]["sf_cli"].as_str(), Some(typed));
     assert!(!config.contains_key("defaults"));
 }
 
 #[test]
 fn an_existing_config_is_replaced_only_by_force() {
-    let desk = Desk::new();
-    desk.write("downpour.toml", "mine");
-    desk.run("init --login sfdx-auth-url")
+    let dir = TestDir::new();
+    dir.write("downpour.toml", "mine");
+    dir.run("init --login sfdx-auth-url")
         .exits(2)
         .says("--force");
-    assert_eq!(desk.read("downpour.toml"), "mine");
-    let report = desk
+    assert_eq!(dir.read("downpour.toml"), "mine");
+    let report = dir
         .run("init --login sfdx-auth-url --force --json")
         .exits(0)
         .json();
     assert_eq!(report["variables"][0], "SFDX_AUTH_URL");
     assert!(
-        desk.read("downpour.toml")
+        dir.read("downpour.toml")
             .contains(r#"sfdx_auth_url = { env = "SFDX_AUTH_URL" }"#)
     );
 }
 
 #[test]
 fn wrong_flags_write_nothing() {
-    let desk = Desk::new();
-    desk.run("init --login jwt --environment sandbox")
+    let dir = TestDir::new();
+    dir.run("init --login jwt --environment sandbox")
         .exits(2)
         .says("--username");
-    desk.run("init --url acme.lightning.force.com")
+    dir.run("init --url acme.lightning.force.com")
         .exits(2)
         .says("https://acme.my.salesforce.com");
-    desk.run("init --sf-cli dev --destination ftp://bucket")
+    dir.run("init --sf-cli dev --destination ftp://bucket")
         .exits(2)
         .says("not supported");
-    assert!(desk.files("").is_empty());
+    assert!(dir.files("").is_empty());
 }
 
 #[test]
 fn help_has_examples_and_shells_get_completions() {
-    let desk = Desk::new();
-    desk.run("--help").exits(0).says("Examples:");
-    desk.run("--version")
+    let dir = TestDir::new();
+    dir.run("--help").exits(0).says("Examples:");
+    dir.run("--version")
         .exits(0)
         .says(env!("CARGO_PKG_VERSION"));
     for shell in ["bash", "zsh", "fish"] {
-        desk.run(&format!("completions {shell}"))
+        dir.run(&format!("completions {shell}"))
             .exits(0)
             .says("allow-mass-delete");
     }

@@ -5,7 +5,7 @@ use aws_lc_rs::rsa::{KeyPair, KeySize};
 use aws_lc_rs::signature::KeyPair as _;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::world::{Ran, World, small_org};
+use crate::world::{Finished, World, small_org};
 
 #[test]
 fn client_credentials_come_from_a_variable_and_a_file() {
@@ -14,7 +14,7 @@ fn client_credentials_come_from_a_variable_and_a_file() {
     world.write("secret.txt", "\u{feff}simulator-secret\r\n");
     world.edit_config("'simulator-secret'", "{ file = 'secret.txt' }");
     world.edit_config("'simulator-client'", "{ env = 'APP' }");
-    Ran::of(world.command("sync").env("APP", "simulator-client")).exits(0);
+    Finished::of(world.command("sync").env("APP", "simulator-client")).exits(0);
     world.assert_copied("Account");
 }
 
@@ -79,7 +79,7 @@ fn the_salesforce_cli_lends_its_session() {
     std::fs::set_permissions(world.path("sf"), PermissionsExt::from_mode(0o700)).unwrap();
     world.log_in_with("sf_cli = 'dev'");
 
-    Ran::of(world.command("sync").env("PATH", world.path(""))).exits(0);
+    Finished::of(world.command("sync").env("PATH", world.path(""))).exits(0);
     world.assert_copied("Account");
     assert_eq!(world.org.stats().logins, 0);
 }

@@ -1,22 +1,22 @@
 //! Each mistake gives one message with a remedy, exits 2 and touches nothing.
 
-use crate::world::{Desk, World};
+use crate::world::{TestDir, World};
 
 #[track_caller]
-fn refusal(desk: &Desk, arguments: &str) -> String {
-    let before = desk.files("");
-    let refused = desk.run(arguments).exits(2);
+fn refusal(dir: &TestDir, arguments: &str) -> String {
+    let before = dir.files("");
+    let refused = dir.run(arguments).exits(2);
     let [error, hint] = refused.err.lines().collect::<Vec<_>>()[..] else {
         panic!("not one message with one hint:\n{}", refused.err);
     };
     assert_eq!(refused.out, "");
-    let json = desk.run(&format!("{arguments} --json")).exits(2).json();
+    let json = dir.run(&format!("{arguments} --json")).exits(2).json();
     assert_eq!(
         error.strip_prefix("error: "),
         json["error"]["message"].as_str()
     );
     assert_eq!(hint.strip_prefix("hint: "), json["error"]["hint"].as_str());
-    assert_eq!(desk.files(""), before);
+    assert_eq!(dir.files(""), before);
     refused.err
 }
 
@@ -39,7 +39,7 @@ fn a_missing_config() {
         "resync Account",
     ] {
         assert_eq!(
-            refusal(&Desk::new(), command),
+            refusal(&TestDir::new(), command),
             "error: there is no config at downpour.toml\n\
              hint: write one with `downpour init`, name another with --config, or try `downpour demo`\n"
         );
@@ -141,10 +141,10 @@ fn a_destination_of_an_unknown_kind() {
 
 #[test]
 fn a_wrong_command_line_is_json_too() {
-    let desk = Desk::new();
-    desk.run("snyc").exits(2).says("'sync'");
-    desk.run("resync").exits(2).says("<OBJECT>");
-    let json = desk.run("verify --depth deep --json").exits(2).json();
+    let dir = TestDir::new();
+    dir.run("snyc").exits(2).says("'sync'");
+    dir.run("resync").exits(2).says("<OBJECT>");
+    let json = dir.run("verify --depth deep --json").exits(2).json();
     assert!(
         json["error"]["message"]
             .as_str()

@@ -1,6 +1,6 @@
 //! PostgreSQL as the destination. Every URL here is on loopback.
 
-use crate::world::{Ran, World};
+use crate::world::{Finished, World};
 
 const NOWHERE: &str = "postgres://me:hunter2@127.0.0.1:1/crm";
 
@@ -63,7 +63,7 @@ fn an_unusable_url_costs_the_org_nothing_and_its_password_is_never_shown() {
             "does not start with postgres://",
         ),
     ] {
-        let refusal = Ran::of(world.command("sync -vv").env("DATABASE_URL", url));
+        let refusal = Finished::of(world.command("sync -vv").env("DATABASE_URL", url));
         assert!(!refusal.exits(status).says(cause).mentions("hunter2"));
     }
     assert_eq!(world.org.stats().requests, 0);
@@ -174,8 +174,8 @@ mod on_a_server {
                 .env("PGSSLMODE", "require");
             sync
         };
-        Ran::of(&mut sync()).exits(2).says("PGPASSWORD");
-        Ran::of(sync().env("PGPASSWORD", url.password().unwrap())).exits(0);
+        Finished::of(&mut sync()).exits(2).says("PGPASSWORD");
+        Finished::of(sync().env("PGPASSWORD", url.password().unwrap())).exits(0);
 
         #[cfg(unix)]
         {
@@ -186,7 +186,7 @@ mod on_a_server {
             );
             let private = std::fs::Permissions::from_mode(0o600);
             std::fs::set_permissions(world.path("home/.pgpass"), private).unwrap();
-            Ran::of(&mut sync()).exits(0);
+            Finished::of(&mut sync()).exits(0);
         }
     }
 }

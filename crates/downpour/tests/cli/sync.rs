@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use downpour_simulator::{Fault, Field, Object, On, Value};
 
-use crate::world::{Ran, World, entry, small_org};
+use crate::world::{Finished, World, entry, small_org};
 
 /// Calls and times vary, so the columns and the clause that hold them are cut off.
 fn steady_part(summary: &str) -> Vec<&str> {
@@ -81,7 +81,7 @@ fn h21_dates_and_instants_are_the_same_in_every_time_zone() {
             "Contact",
             [("Birthdate", "1990-03-01"), ("Met", "2020-01-01T23:30:00Z")],
         );
-        let run = |arguments| Ran::of(world.command(arguments).env("TZ", zone)).exits(0);
+        let run = |arguments| Finished::of(world.command(arguments).env("TZ", zone)).exits(0);
         run("sync Contact");
         let shown = run("show Contact --fields Birthdate,Met --format csv");
         assert_eq!(

@@ -11,9 +11,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-pub struct Desk(TempDir);
+pub struct TestDir(TempDir);
 
-impl Desk {
+impl TestDir {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -31,7 +31,7 @@ impl Desk {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// Arguments are apart by spaces. Nothing of the developer's environment reaches the program.
+    /// Spaces separate the arguments. Nothing of the developer's environment reaches the program.
     pub fn command(&self, arguments: &str) -> Command {
         let built = || env!("CARGO_BIN_EXE_downpour").into();
         let mut command = Command::new(std::env::var_os("DOWNPOUR_BIN").unwrap_or_else(built));
@@ -48,8 +48,8 @@ impl Desk {
         command
     }
 
-    pub fn run(&self, arguments: &str) -> Ran {
-        Ran::of(&mut self.command(arguments))
+    pub fn run(&self, arguments: &str) -> Finished {
+        Finished::of(&mut self.command(arguments))
     }
 
     pub fn start(&self, arguments: &str) -> Running {
@@ -85,13 +85,13 @@ impl Desk {
 }
 
 #[derive(Debug)]
-pub struct Ran {
+pub struct Finished {
     status: Option<i32>,
     pub out: String,
     pub err: String,
 }
 
-impl Ran {
+impl Finished {
     pub fn of(command: &mut Command) -> Self {
         command.output().unwrap().into()
     }
@@ -125,7 +125,7 @@ impl Ran {
     }
 }
 
-impl From<Output> for Ran {
+impl From<Output> for Finished {
     fn from(output: Output) -> Self {
         Self {
             status: output.status.code(),
@@ -135,7 +135,7 @@ impl From<Output> for Ran {
     }
 }
 
-/// Ends with the test, even one that fails.
+/// A child process that ends with the test, even one that fails.
 pub struct Running(Option<Child>);
 
 impl Running {
@@ -159,7 +159,7 @@ impl Running {
         );
     }
 
-    pub fn wait(mut self) -> Ran {
+    pub fn wait(mut self) -> Finished {
         self.0.take().unwrap().wait_with_output().unwrap().into()
     }
 }
@@ -172,19 +172,19 @@ impl Drop for Running {
     }
 }
 
-/// A desk whose `downpour.toml` copies all of an org into `lake`.
+/// A test folder whose `downpour.toml` copies all of an org into `lake`.
 pub struct World {
-    desk: Desk,
+    dir: TestDir,
     pub org: Org,
     server: Server,
     _runtime: Runtime,
 }
 
 impl std::ops::Deref for World {
-    type Target = Desk;
+    type Target = TestDir;
 
-    fn deref(&self) -> &Desk {
-        &self.desk
+    fn deref(&self) -> &TestDir {
+        &self.dir
     }
 }
 
@@ -200,7 +200,7 @@ impl World {
             .unwrap();
         let runtime = Runtime::new().unwrap();
         let world = Self {
-            desk: Desk::new(),
+            dir: TestDir::new(),
             server: runtime.block_on(org.listen(0)).unwrap(),
             org,
             _runtime: runtime,

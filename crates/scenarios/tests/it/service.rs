@@ -5,7 +5,7 @@ use std::time::Duration;
 use downpour_delta::testing::Fault as StoreFault;
 use downpour_model::settings::{ObjectSettings, Schedule};
 use downpour_scenarios::{hours, minutes, seconds};
-use downpour_scheduler::{Ask, Ending, Phase, Scheduler, TableView};
+use downpour_scheduler::{Ending, PassKind, Phase, Scheduler, TableView};
 use downpour_simulator::{Fault, On};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
@@ -172,7 +172,7 @@ async fn a_trigger_starts_a_pass_at_once_and_a_burst_becomes_two_that_miss_nothi
     world.wait(minutes(1)).await;
     for _ in 0..90 {
         edit(&world, THING);
-        service.scheduler.ask(THING, Ask::Sync);
+        service.scheduler.trigger(THING, PassKind::Sync);
         world.wait(Duration::from_millis(10)).await;
     }
     world.wait(seconds(2)).await;
@@ -337,21 +337,24 @@ async fn verify_repair_and_resync_are_done_on_request_and_schema_changes_are_kep
     world.wait(minutes(20)).await;
     let id = world.org.ids(THING)[0];
     world.org.update_silently(id, [("Name", "unstamped")]);
-    let done = async |ask| {
-        service.scheduler.ask(THING, ask);
+    let done = async |kind| {
+        service.scheduler.trigger(THING, kind);
         world.wait(seconds(10)).await;
         service.scheduler.history(THING).unwrap()
     };
 
-    let history = done(Ask::Verify).await;
+    let history = done(PassKind::Verify).await;
     assert_eq!(
         history.verification.unwrap().verdict.findings.examples[0].id,
         id.to_string()
     );
     assert_eq!(history.view.outcome, Some(Outcome::Complete));
-    assert_eq!(done(Ask::Repair).await.passes[0].counts.changed, 1);
+    assert_eq!(done(PassKind::Repair).await.passes[0].counts.changed, 1);
     world.org.update_silently(id, [("Name", "again")]);
-    assert_eq!(done(Ask::Resync).await.passes[0].kind, Ask::Resync);
+    assert_eq!(
+        done(PassKind::Resync).await.passes[0].kind,
+        PassKind::Resync
+    );
     world.assert_exact(THING).await;
     let [change] = world.status(THING).await.schema_changes.try_into().unwrap();
     assert!(change.change.starts_with("`New__c` is new"));
@@ -394,7 +397,7 @@ async fn a_resync_that_is_asked_for_during_an_outage_is_made_after_it() {
         .store
         .inject(downpour_delta::testing::Rule::new(StoreFault::Die));
 
-    service.scheduler.ask(THING, Ask::Resync);
+    service.scheduler.trigger(THING, PassKind::Resync);
     world.wait(minutes(10)).await;
     assert!(service.table(THING).totals.failures < 20);
     world.store.heal();
@@ -413,11 +416,11 @@ async fn a_resync_that_the_budget_stops_after_its_swap_is_not_made_again() {
         world.wait(minutes(61)).await;
         world.org.hide(world.org.ids(THING)[0]);
 
-        service.scheduler.ask(THING, Ask::Resync);
+        service.scheduler.trigger(THING, PassKind::Resync);
         world.wait(minutes(30)).await;
 
         let passes = service.scheduler.history(THING).unwrap().passes;
-        let resyncs = passes.iter().filter(|pass| pass.kind == Ask::Resync);
+        let resyncs = passes.iter().filter(|pass| pass.kind == PassKind::Resync);
         assert_eq!(resyncs.map(|pass| pass.times).sum::<u64>(), 1);
         assert_eq!(
             world.table(THING).await.live_rows().count(),

@@ -4,7 +4,7 @@
 use downpour_engine::DaySummary;
 use downpour_model::settings::Schedule;
 use downpour_scenarios::{hours, minutes, seconds};
-use downpour_scheduler::{Ask, Ending};
+use downpour_scheduler::{Ending, PassKind};
 
 use crate::service::{Service, edit, set, world_of_objects};
 use crate::*;
@@ -92,7 +92,7 @@ async fn a_slowed_object_obeys_a_trigger_and_is_at_five_minutes_for_as_long_as_i
     assert_eq!(service.table(object).schedule, "15m");
 
     edit(&world, object);
-    service.scheduler.ask(object, Ask::Sync);
+    service.scheduler.trigger(object, PassKind::Sync);
     world.wait(seconds(2)).await;
     world.assert_exact(object).await;
     edit(&world, object);

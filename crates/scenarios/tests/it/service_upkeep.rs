@@ -2,7 +2,7 @@
 
 use downpour_model::settings::{FindChanges, Schedule};
 use downpour_scenarios::{hours, minutes, seconds};
-use downpour_scheduler::{Ask, Phase};
+use downpour_scheduler::{PassKind, Phase};
 use downpour_simulator::{Fault, On};
 
 use crate::service::{Service, edit, world_of_objects};
@@ -53,7 +53,7 @@ async fn edits_and_triggers_arrive_within_seconds_while_a_dozen_reconciles_wait_
         world.wait(seconds(2)).await;
         edit(&world, triggered);
         edit(&world, scheduled);
-        service.scheduler.ask(triggered, Ask::Sync);
+        service.scheduler.trigger(triggered, PassKind::Sync);
         world.wait(seconds(4)).await;
         assert_eq!(changed(&service, triggered), 1, "{triggered}");
         world.wait(seconds(10)).await;
@@ -102,7 +102,7 @@ async fn large_results_are_read_two_at_a_time_and_a_table_that_waits_its_turn_ob
     };
 
     edit(&world, waiting);
-    service.scheduler.ask(waiting, Ask::Sync);
+    service.scheduler.trigger(waiting, PassKind::Sync);
     world.wait(seconds(3)).await;
     assert_eq!(changed(&service, waiting), 1);
 

@@ -7,20 +7,19 @@ mod report_file;
 
 use std::path::Path;
 
-use downpour_engine::{Forecast, plain_text_notice};
+use downpour_config::{Exit, Failure, Flow, Result, unless_cancelled};
+use downpour_engine::{Engine, Forecast, plain_text_notice};
 use downpour_model::error::{Outcome, Problem};
 use downpour_salesforce::Client;
 use serde::Serialize;
 
 use self::objects::{BlindSpots, LeftOut};
 use self::report_file::ReportFile;
+use super::Job;
 use super::day::DayOfRun;
-use super::{Job, Session};
-use crate::config::Flow;
-use crate::failure::{Exit, Failure, Result};
 use crate::live;
-use crate::signals::unless_cancelled;
 use crate::terminal::output::Output;
+use crate::terminal::progress;
 use crate::terminal::text::{counted, number};
 
 #[derive(Default, Serialize)]
@@ -69,16 +68,16 @@ pub async fn run(
     let file = report_to.map(ReportFile::open).transpose()?;
     let flow = job.config.org()?.flow()?;
     let mut report = Report::default();
-    let folder = &job.location;
+    let folder = &job.label;
     report.add(
         "destination",
         job.probe()
             .await
             .map(|()| format!("{folder} can be written")),
     );
-    match job.log_in().await {
-        Ok(session) => {
-            let client = &session.client;
+    match job.log_in(progress::observer()).await {
+        Ok(engine) => {
+            let client = engine.client();
             let (org, url, user) = (client.org_id(), client.instance_url(), client.user_id());
             report.add(
                 "login",
@@ -93,7 +92,7 @@ pub async fn run(
                 report.grade("retirement", Grade::Warning, message, Some(hint));
             }
             report.add("api_version", Ok(client.api_version().to_string()));
-            unless_cancelled(&job.cancel, report.ask_org(job, &session, objects, live)).await?;
+            unless_cancelled(&job.cancel, report.ask_org(job, &engine, objects, live)).await?;
         }
         Err(failure) => report.add("login", Err(failure)),
     }
@@ -121,10 +120,11 @@ impl Report {
     async fn ask_org(
         &mut self,
         job: &Job,
-        Session { client, engine }: &Session,
+        engine: &Engine,
         objects: &[String],
         live: bool,
     ) -> Result<()> {
+        let client = engine.client();
         let forecast = engine.plan(objects).await;
         let forecast = forecast
             .map_err(|error| self.add("objects", Err(error.into())))

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use downpour_config::{Exit, Failure, Result};
 use downpour_engine::{Engine, Forecast, ObjectForecast, State, TableStatus};
 use downpour_model::Error;
 use downpour_model::error::{Outcome, Problem};
@@ -9,7 +10,6 @@ use downpour_model::listing::Selected;
 use serde::Serialize;
 
 use super::{Grade, Job, Report};
-use crate::failure::{Exit, Failure, Result};
 use crate::terminal::text::{counted, number, some_of};
 
 const MOST_NAMES: usize = 10;

@@ -1,12 +1,12 @@
 //! The result of `check`, as text.
 
 use console::{StyledObject, style};
+use downpour_config::Exit;
 
 use super::{Check, Grade, Report};
-use crate::failure::Exit;
 use crate::live::{self, Finding, Verdict};
 use crate::terminal::remarks::Remarks;
-use crate::terminal::text::{counted, harmless};
+use crate::terminal::text::{counted, sanitized};
 
 pub fn report(report: &Report) -> String {
     let mut remarks = Remarks::naming_all();
@@ -60,13 +60,13 @@ fn check(check: &Check) -> String {
         Grade::Failed => style("failed").red(),
     };
     let name = style(check.name.replace("api_", "API ").replace('_', " ")).bold();
-    let mut lines = format!("{grade:8} {name:12} {}\n", harmless(&check.message));
+    let mut lines = format!("{grade:8} {name:12} {}\n", sanitized(&check.message));
     if let Some(hint) = &check.hint {
         lines += &format!(
             "{:22}{} {}\n",
             "",
             style("hint:").cyan().bold(),
-            harmless(hint)
+            sanitized(hint)
         );
     }
     lines
@@ -98,7 +98,7 @@ fn finding(finding: &Finding) -> String {
         Verdict::Untested => format!("could not be tested: {}", finding.evidence.text),
         _ => finding.evidence.text.clone(),
     };
-    let evidence = style(harmless(&evidence)).dim();
+    let evidence = style(sanitized(&evidence)).dim();
     let mut lines = format!("{verdict:14} {}\n{:15}{evidence}\n", assumption.claim, "");
     if finding.result == Verdict::DoesNotHold {
         lines += &format!(

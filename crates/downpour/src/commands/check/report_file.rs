@@ -3,9 +3,9 @@
 use std::io;
 use std::path::Path;
 
-use crate::failure::{Failure, Result};
+use downpour_config::{Failure, Replacement, Result};
+
 use crate::live;
-use crate::replace::Replacement;
 
 pub struct ReportFile<'a> {
     path: &'a Path,
@@ -13,7 +13,7 @@ pub struct ReportFile<'a> {
 }
 
 impl<'a> ReportFile<'a> {
-    /// Before any API call is spent.
+    /// Call this before any API call, so that a wrong path costs none.
     pub fn open(path: &'a Path) -> Result<Self> {
         let replacement = match path.metadata() {
             Ok(found) if !found.is_file() => Err(io::Error::other("it is not a plain file")),

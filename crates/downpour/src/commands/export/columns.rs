@@ -1,5 +1,6 @@
 //! What `--fields` asks for: the fields to read, and then the columns to write.
 
+use downpour_config::{Failure, Result};
 use downpour_destination::SYNCED_AT_COLUMN;
 use downpour_destination::{Column, ID_COLUMN};
 use downpour_expr::Expression;
@@ -9,18 +10,17 @@ use downpour_model::settings::ObjectSettings;
 use downpour_salesforce::{Describe, ObjectName};
 
 use crate::commands::extract::Extract;
-use crate::failure::{Failure, Result};
 
-pub struct Choice<'a> {
+pub struct FieldSelection<'a> {
     typed: &'a [String],
     /// No rule is a mask or an exclusion, so exactly these are written.
     is_plain: bool,
     with_deleted: bool,
-    /// Read only because a chosen added column needs them.
+    /// Fields that are read only because a chosen added column needs them.
     inputs: Vec<String>,
 }
 
-impl<'a> Choice<'a> {
+impl<'a> FieldSelection<'a> {
     /// Changes `settings` to read what the choice needs.
     pub fn new(
         typed: &'a [String],
@@ -28,25 +28,25 @@ impl<'a> Choice<'a> {
         settings: &mut ObjectSettings,
     ) -> Result<Self> {
         let rules = parse(typed.iter().map(String::as_str))?;
-        let mut choice = Self {
+        let mut selection = Self {
             typed,
             is_plain: !typed.is_empty() && rules.plain_names().count() == typed.len(),
             with_deleted,
             inputs: Vec::new(),
         };
         let Some(first) = typed.first() else {
-            return Ok(choice);
+            return Ok(selection);
         };
         let added = std::mem::take(&mut settings.transforms.columns);
         // Backwards, since a column may read those before it.
         for column in added.iter().rev() {
             let name = &column.name;
-            if rules.includes(name) || has(&settings.key, name) || has(&choice.inputs, name) {
+            if rules.includes(name) || has(&settings.key, name) || has(&selection.inputs, name) {
                 let expression = column
                     .sql
                     .as_deref()
                     .and_then(|sql| Expression::parse(sql).ok());
-                choice
+                selection
                     .inputs
                     .extend(expression.iter().flat_map(Expression::columns));
                 settings.transforms.columns.insert(0, column.clone());
@@ -54,7 +54,7 @@ impl<'a> Choice<'a> {
         }
         let mut no_fields = vec![DELETED_COLUMN.to_owned()];
         no_fields.extend(added.into_iter().map(|column| column.name));
-        let named = typed.iter().chain(&choice.inputs).map(String::as_str);
+        let named = typed.iter().chain(&selection.inputs).map(String::as_str);
         let fields = named.filter(|rule| !has(&no_fields, rule.trim_start_matches('!')));
         let opening = if first.starts_with('!') {
             "*"
@@ -62,11 +62,11 @@ impl<'a> Choice<'a> {
             ID_COLUMN
         };
         settings.transforms.fields = parse([opening].into_iter().chain(fields))?;
-        if choice.is_plain {
-            // To name a file's body is to ask for it.
+        if selection.is_plain {
+            // Naming a base64 field turns on the download of its contents.
             (settings.transforms.base64, settings.json) = (true, false);
         }
-        Ok(choice)
+        Ok(selection)
     }
 
     /// The columns to write, in order.

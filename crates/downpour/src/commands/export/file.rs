@@ -4,13 +4,12 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use downpour_config::{Failure, Result};
+use downpour_service::scratch;
 use tempfile::NamedTempFile;
 
-use crate::failure::{Failure, Result};
-use crate::scratch;
-
 pub struct OutputFile {
-    /// As the user typed it.
+    /// The path as the user typed it.
     name: String,
     target: Target,
 }
@@ -25,7 +24,7 @@ enum Target {
 }
 
 impl OutputFile {
-    /// Before any API call is spent, so that a wrong path costs none.
+    /// Call this before any API call, so that a wrong path costs none.
     pub fn create(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let target = Target::open(path).map_err(|error| {

@@ -7,23 +7,22 @@ use std::io::{self, BufWriter, IsTerminal};
 use std::path::Path;
 
 use clap::ValueEnum;
+use downpour_config::{Config, Exit, Failure, Result};
 use downpour_destination::{Column, ID_COLUMN};
 use downpour_model::settings::{Api, Deletes, ObjectSettings};
 use downpour_salesforce::Filter;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use self::columns::Choice;
+use self::columns::FieldSelection;
 use self::file::OutputFile;
 use super::extract::{self, Extract};
 use crate::cli::{self, Export, FileFormat};
-use crate::config::Config;
-use crate::failure::{Exit, Failure, Result};
-use crate::rows::{self, Avro, Csv, Cut, Json, Parquet, Printer};
+use crate::rows::{self, Avro, Csv, Json, Parquet, PrintError, Printer};
 use crate::terminal::output::Output;
 use crate::terminal::text;
 
-/// Opened as a file, it would get the closing message among its rows.
+/// Names of stdout. Opened as a file, it would get the closing message among the rows.
 const STANDARD_OUTPUT: [&str; 4] = ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
 pub async fn run(
@@ -36,7 +35,7 @@ pub async fn run(
     let path = flags.output.as_deref().filter(is_a_file);
     let format = format(flags, path, output)?;
     let mut settings = settings(&config, flags)?;
-    let choice = Choice::new(&flags.fields, flags.include_deleted, &mut settings)?;
+    let selection = FieldSelection::new(&flags.fields, flags.include_deleted, &mut settings)?;
     if !flags.fields.is_empty() {
         let (fields, defaults) = (&mut settings.transforms.fields, &config.settings.defaults);
         *fields = std::mem::take(fields).keeping_exclusions_of(&defaults.transforms.fields);
@@ -53,7 +52,7 @@ pub async fn run(
     });
     let mut extract = Extract::load(config, &flags.object, settings, to_read, cancel).await?;
     extract.limit = limit;
-    let columns = choice.among(&extract).await?;
+    let columns = selection.among(&extract).await?;
     let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
     let (object, cancel) = (&extract.report.object, &extract.job.cancel);
     let mut printer: Box<dyn Printer> = if output.json && file.is_none() {
@@ -72,10 +71,10 @@ pub async fn run(
     let printed = rows::print(extract.rows(&names), &mut *printer, &mut out, cancel).await;
     drop(out);
     let count = printed.map_err(|cut| match cut {
-        Cut::Reading(failure) => extract::with_nothing_kept(failure),
-        Cut::Writing(error) => file.cannot_write(&error),
+        PrintError::Reading(failure) => extract::with_nothing_kept(failure),
+        PrintError::Writing(error) => file.cannot_write(&error),
     })?;
-    let value_errors = extract.warn_of_misfits(&names).await?;
+    let value_errors = extract.warn_of_value_errors(&names).await?;
     let path = file.finish()?;
     let body = json!({
         "object": object,
@@ -86,7 +85,7 @@ pub async fn run(
         "value_errors": value_errors,
     });
     output.finish(Exit::Success, &body, || {
-        let (rows, path) = (text::counted(count, "row"), text::harmless(&path));
+        let (rows, path) = (text::counted(count, "row"), text::sanitized(&path));
         format!("Wrote {rows} of {object} to {path}.\n")
     })
 }

@@ -5,7 +5,7 @@ use downpour_simulator::{Field, Object, values};
 use serde_json::{Value, json};
 
 use super::{at, texts};
-use crate::world::{Ran, World, entry, small_org};
+use crate::world::{Finished, World, entry, small_org};
 
 #[test]
 fn a_full_refresh_sees_changes_that_leave_no_trace() {
@@ -150,7 +150,7 @@ fn a_username_and_password_log_in_by_soap_or_through_an_app() {
         ("SF_SECURITY_TOKEN", &credentials.security_token),
         ("SF_CLIENT_SECRET", &credentials.client_secret),
     ];
-    let run = |arguments: &str| Ran::of(world.command(arguments).envs(variables));
+    let run = |arguments: &str| Finished::of(world.command(arguments).envs(variables));
     let (url, user) = (world.url(), &credentials.username);
     for app in ["", &format!("--client-id {}", credentials.client_id)] {
         world.account("Acme");
@@ -164,7 +164,7 @@ fn a_username_and_password_log_in_by_soap_or_through_an_app() {
         let mut wrong = world.command("sync");
         wrong.envs(variables).env("SF_PASSWORD", "hunter2");
         assert!(
-            !Ran::of(&mut wrong)
+            !Finished::of(&mut wrong)
                 .exits(2)
                 .says("2027")
                 .mentions("hunter2")
@@ -235,7 +235,7 @@ fn hashing_a_field_takes_its_plain_values_out_of_the_table_and_its_history() {
     world.run("sync").exits(2).says("HASH_KEY");
     assert_eq!(world.org.requests(), []);
     let mut sync = world.command("sync Lead -vv");
-    let synced = Ran::of(sync.env("HASH_KEY", "pepper-and-salt")).exits(0);
+    let synced = Finished::of(sync.env("HASH_KEY", "pepper-and-salt")).exits(0);
 
     assert!(!synced.says("retention").mentions("pepper"));
     let key = hmac::Key::new(hmac::HMAC_SHA256, b"pepper-and-salt");

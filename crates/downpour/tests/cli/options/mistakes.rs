@@ -1,10 +1,10 @@
 //! A wrong option is refused with its line and a remedy, before the org or the lake is touched.
 
-use crate::world::{Ran, World};
+use crate::world::{Finished, World};
 
 /// The keys start on line 10.
 #[track_caller]
-fn refusal(world: &World, keys: &str) -> Ran {
+fn refusal(world: &World, keys: &str) -> Finished {
     world.set("Account", keys);
     let refused = world.run("sync").exits(2).says("hint: ");
     assert_eq!(world.org.requests(), [], "{keys}");
@@ -122,7 +122,9 @@ fn where_cannot_break_out_of_its_parentheses() {
         refusal(&world, &keys).says("line 10: the `where` condition");
         world.configure("");
         let mut export = world.command("export Account --where");
-        Ran::of(export.arg(condition)).exits(2).says("condition");
+        Finished::of(export.arg(condition))
+            .exits(2)
+            .says("condition");
         assert_eq!(world.org.requests(), []);
     }
 }

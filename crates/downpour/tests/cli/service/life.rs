@@ -262,8 +262,8 @@ fn an_edit_made_while_the_login_is_refused_is_not_blamed_and_is_taken_up_later()
 
 #[test]
 fn the_demo_serves_a_living_org_and_runs_again_after_an_edit() {
-    let desk = Desk::new();
-    let service = Service::start(&desk, "demo --serve");
+    let dir = TestDir::new();
+    let service = Service::start(&dir, "demo --serve");
     let has_changed = |table: &Value| table["totals"]["changed"] != 0;
     service.wait_for(|overview| {
         overview["tables"]
@@ -280,8 +280,8 @@ fn the_demo_serves_a_living_org_and_runs_again_after_an_edit() {
     });
     service.stop();
 
-    Service::start(&desk, "demo --serve").stop();
-    assert!(!desk.path("downpour-demo/Specimen__c").exists());
+    Service::start(&dir, "demo --serve").stop();
+    assert!(!dir.path("downpour-demo/Specimen__c").exists());
 }
 
 #[test]

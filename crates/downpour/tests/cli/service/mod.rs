@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::http::{Reply, call};
-use crate::world::{Desk, Ran, Running, entry};
+use crate::world::{Finished, Running, TestDir, entry};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const LOG: &str = "service.log";
@@ -28,9 +28,9 @@ struct Service {
 }
 
 impl Service {
-    fn start(desk: &Desk, arguments: &str) -> Self {
-        let mut command = desk.command(&format!("{arguments} --listen 127.0.0.1:0"));
-        let mut process = Running::of(command.stderr(File::create(desk.path(LOG)).unwrap()));
+    fn start(dir: &TestDir, arguments: &str) -> Self {
+        let mut command = dir.command(&format!("{arguments} --listen 127.0.0.1:0"));
+        let mut process = Running::of(command.stderr(File::create(dir.path(LOG)).unwrap()));
         // Byte by byte, so that the summary is left to be read.
         let (stdout, mut line, mut byte) =
             (process.child().stdout.as_mut().unwrap(), String::new(), [0]);
@@ -39,7 +39,7 @@ impl Service {
         }
         let link = line
             .strip_prefix("The console is at ")
-            .unwrap_or_else(|| panic!("{}", desk.read(LOG)));
+            .unwrap_or_else(|| panic!("{}", dir.read(LOG)));
         let (url, token) = link.split_once("?token=").unwrap_or((link, ""));
         Self {
             url: url.trim_end_matches('/').into(),
@@ -96,15 +96,15 @@ impl Service {
         entry(&overview["tables"], "object", object).clone()
     }
 
-    fn stop(mut self) -> Ran {
+    fn stop(mut self) -> Finished {
         self.process.signal("TERM");
         self.process.wait().exits(0)
     }
 }
 
 /// Every line must be JSON.
-fn log(desk: &Desk) -> Vec<Value> {
-    desk.read(LOG)
+fn log(dir: &TestDir) -> Vec<Value> {
+    dir.read(LOG)
         .lines()
         .map(|line| serde_json::from_str(line).expect(line))
         .collect()

@@ -1,0 +1,194 @@
+//! The part of a config that the console may see and change: which objects, and their options.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+use toml_edit::{Item, Value};
+
+use super::Editor;
+use crate::failure::{Failure, Result};
+use crate::keys;
+use crate::values::is_name;
+
+const SECRET_KEY: &str = "hash_key";
+
+type Options = Map<String, Json>;
+
+#[derive(Debug, Default, PartialEq, Serialize)]
+pub struct Selection {
+    pub rules: Vec<String>,
+    pub defaults: Options,
+    pub objects: BTreeMap<String, Options>,
+}
+
+/// What is left out stays as it is. A null removes a key.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Patch {
+    /// The revision of the file that the patch was made against.
+    pub revision: Option<String>,
+    rules: Option<Vec<String>>,
+    defaults: Options,
+    objects: BTreeMap<String, Options>,
+}
+
+/// Values are TOML, and `None` where the key is absent.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Change {
+    table: String,
+    key: String,
+    before: Option<String>,
+    after: Option<String>,
+}
+
+impl Editor {
+    pub fn selection(&self) -> Selection {
+        let rules = self
+            .document
+            .get("select")
+            .and_then(|select| select.get("objects"));
+        let objects = self.document.get("objects").and_then(Item::as_table_like);
+        let objects = objects.into_iter().flat_map(|objects| objects.iter());
+        Selection {
+            rules: rules
+                .and_then(|rules| serde_json::from_value(json(rules)).ok())
+                .unwrap_or_default(),
+            defaults: self
+                .document
+                .get("defaults")
+                .map(options)
+                .unwrap_or_default(),
+            objects: objects
+                .map(|(name, own)| (name.into(), options(own)))
+                .collect(),
+        }
+    }
+
+    /// Gives what really changed. The values are yet to be checked, by parsing the new text.
+    pub fn apply(&mut self, patch: &Patch) -> Result<Vec<Change>> {
+        let (was, mut changes) = (self.selection(), Vec::new());
+        if let Some(rules) = &patch.rules {
+            let [old, new] = [&was.rules, rules].map(|rules| Json::from(rules.clone()));
+            changes.extend(self.change(&["select"], "objects", Some(&old), &new)?);
+        }
+        changes.extend(self.change_options(&["defaults"], &was.defaults, &patch.defaults)?);
+        for (typed, wanted) in &patch.objects {
+            if !is_name(typed) {
+                return Err(Failure::usage(
+                    format!("`{typed}` is not the API name of an object"),
+                    "name one object, with no mask",
+                ));
+            }
+            let own = was
+                .objects
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(typed));
+            let none = Options::new();
+            let (name, old) = own.unwrap_or((typed, &none));
+            changes.extend(self.change_options(&["objects", name], old, wanted)?);
+        }
+        Ok(changes)
+    }
+
+    fn change_options(
+        &mut self,
+        path: &[&str],
+        old: &Options,
+        new: &Options,
+    ) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for (key, value) in new {
+            if key == SECRET_KEY {
+                return Err(Failure::usage(
+                    "the console cannot change where a secret comes from",
+                    "edit `hash_key` in the config file",
+                ));
+            }
+            if !keys::OBJECT.contains(&key.as_str()) {
+                return Err(Failure::usage(
+                    format!("`{key}` is not an option of an object"),
+                    keys::advice(key, keys::OBJECT),
+                ));
+            }
+            changes.extend(self.change(path, key, old.get(key), value)?);
+        }
+        Ok(changes)
+    }
+
+    fn change(
+        &mut self,
+        path: &[&str],
+        key: &str,
+        old: Option<&Json>,
+        new: &Json,
+    ) -> Result<Option<Change>> {
+        let new = Some(new).filter(|new| !new.is_null());
+        if old == new {
+            return Ok(None);
+        }
+        let (old, new) = (old.map(toml).transpose()?, new.map(toml).transpose()?);
+        let [before, after] = [&old, &new].map(|value| value.as_ref().map(Value::to_string));
+        self.set(path, key, new);
+        Ok(Some(Change {
+            table: path.join("."),
+            key: key.into(),
+            before,
+            after,
+        }))
+    }
+}
+
+fn options(table: &Item) -> Options {
+    let entries = table
+        .as_table_like()
+        .into_iter()
+        .flat_map(|table| table.iter());
+    let shown = entries.filter(|(key, _)| *key != SECRET_KEY);
+    shown.map(|(key, item)| (key.into(), json(item))).collect()
+}
+
+fn json(item: &Item) -> Json {
+    item.clone()
+        .into_value()
+        .map_or(Json::Null, |value| plain(&value))
+}
+
+/// A value as JSON, without its comments and formatting.
+pub(super) fn plain(value: &Value) -> Json {
+    match value {
+        Value::String(text) => text.value().as_str().into(),
+        Value::Integer(number) => (*number.value()).into(),
+        Value::Float(number) => (*number.value()).into(),
+        Value::Boolean(flag) => (*flag.value()).into(),
+        Value::Datetime(instant) => instant.value().to_string().into(),
+        Value::Array(items) => items.iter().map(plain).collect(),
+        Value::InlineTable(table) => table
+            .iter()
+            .map(|(key, value)| (key, plain(value)))
+            .collect(),
+    }
+}
+
+fn toml(value: &Json) -> Result<Value> {
+    Ok(match value {
+        Json::Null => {
+            return Err(Failure::usage(
+                "a config cannot hold a null",
+                "leave the item out",
+            ));
+        }
+        Json::Bool(flag) => (*flag).into(),
+        Json::Number(number) => number
+            .as_i64()
+            .map_or(number.as_f64().unwrap_or_default().into(), Value::from),
+        Json::String(text) => text.into(),
+        Json::Array(items) => Value::Array(items.iter().map(toml).collect::<Result<_>>()?),
+        Json::Object(entries) => {
+            let entries = entries
+                .iter()
+                .map(|(key, value)| Ok((key.as_str(), toml(value)?)));
+            Value::InlineTable(entries.collect::<Result<_>>()?)
+        }
+    })
+}

@@ -1,0 +1,211 @@
+//! The config file. Loading it checks every key, but fetches no secret and reaches no server.
+
+mod bucket;
+mod destination;
+pub mod edit;
+mod failure;
+mod hash_keys;
+mod keys;
+mod login;
+mod objects;
+mod options;
+mod org;
+mod paths;
+mod postgres;
+mod reader;
+mod replace;
+mod secret;
+mod service;
+mod spelling;
+#[cfg(test)]
+mod tests;
+mod transforms;
+pub mod typed;
+mod values;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use downpour_model::settings::Settings;
+use downpour_model::shard::Shard;
+
+pub use self::destination::DestinationConfig;
+pub use self::failure::{Exit, Failure, Result, unless_cancelled};
+use self::hash_keys::HashKeys;
+pub use self::login::Flow;
+pub use self::org::OrgConfig;
+use self::reader::Document;
+pub use self::replace::Replacement;
+pub use self::secret::is_variable_name;
+pub use self::service::ServiceConfig;
+pub use self::spelling::nearest;
+
+/// Room for every key on each of a few thousand objects.
+const MOST_BYTES: u64 = 4 << 20;
+
+pub struct Config {
+    name: String,
+    org: Option<OrgConfig>,
+    destination: Option<DestinationConfig>,
+    /// Lacks the hash keys, which [`settings_with_secrets`](Self::settings_with_secrets) adds.
+    pub settings: Settings,
+    hash_keys: HashKeys,
+    pub service: ServiceConfig,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::parse(path, &Self::text(path)?)
+    }
+
+    pub fn text(path: &Path) -> Result<String> {
+        read(path).map_err(|error| unreadable(path, &error))
+    }
+
+    /// `path` is where `text` is, or would be, stored.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let name = path.display().to_string();
+        let full = std::path::absolute(path).map_err(|error| unreadable(path, &error))?;
+        let document = Document {
+            name: &name,
+            folder: full.parent().unwrap_or(&full),
+            text: text.trim_start_matches('\u{feff}'),
+        };
+        let table = document.parse()?;
+        let top = document.top(&table)?;
+        let (destination, storage) = top.read("destination", destination::read)?.unzip();
+        if let Some(DestinationConfig::Postgres(_)) = destination {
+            postgres::PostgresConfig::refuse_file_keys(&top)?;
+        }
+        let org = top.read("salesforce", |entry| {
+            OrgConfig::read(
+                entry,
+                destination.as_ref().and_then(DestinationConfig::folder),
+            )
+        })?;
+        let (settings, hash_keys) = objects::read(&top, storage.unwrap_or_default())?;
+        let service = top
+            .read("service", ServiceConfig::read)?
+            .unwrap_or_default();
+        Ok(Self {
+            name,
+            org,
+            destination,
+            settings,
+            hash_keys,
+            service,
+        })
+    }
+
+    /// Where the tables are. Commands that only look at the org work without one.
+    pub fn destination(&self) -> Result<&DestinationConfig> {
+        self.destination.as_ref().ok_or_else(|| {
+            let hint = "add a [destination] table with the line url = \"./lake\"";
+            Failure::usage(format!("{} has no [destination]", self.name), hint)
+        })
+    }
+
+    /// The org to read. Commands that only look at stored tables work without one.
+    pub fn org(&self) -> Result<&OrgConfig> {
+        self.org.as_ref().ok_or_else(|| {
+            let hint = "add a [salesforce] table with `url`, `client_id` and `client_secret`";
+            Failure::usage(format!("{} has no [salesforce]", self.name), hint)
+        })
+    }
+
+    /// Keeps a file that is to hold a secret out of the destination's folder.
+    pub fn refuse_in_destination(&self, file: &Path) -> Result<()> {
+        match self
+            .destination
+            .as_ref()
+            .and_then(DestinationConfig::folder)
+        {
+            Some(folder) if paths::is_inside(file, folder) => Err(Failure::usage(
+                format!("{} lies inside the destination", file.display()),
+                "keep the token where readers of the tables cannot see it, with `token_file`",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// For commands that need all three: an org, objects of it, and a place for their tables.
+    pub fn complete(self) -> Result<Self> {
+        let config = self.with_org_and_destination()?;
+        if config.settings.is_blank() {
+            let hint = r#"add a [select] table with a line such as objects = ["Account", "*__c"]"#;
+            return Err(Failure::usage(
+                format!("{} selects no object", config.name),
+                hint,
+            ));
+        }
+        Ok(config)
+    }
+
+    /// Enough for a service, whose objects can be chosen while it runs.
+    pub fn with_org_and_destination(self) -> Result<Self> {
+        self.destination()?;
+        self.org()?;
+        Ok(self)
+    }
+
+    /// Limits the config to `shard`, and refuses logins that several workers cannot share.
+    pub fn sharded(mut self, shard: Option<Shard>) -> Result<Self> {
+        self.settings.shard = shard;
+        if shard.is_some() {
+            let flow = self.org()?.flow()?;
+            // The CLI's usual login is a refresh token too, and its answers do not say so.
+            if flow.keeps_tokens() || flow == Flow::SfCli {
+                return Err(Failure::usage(
+                    format!(
+                        "--shard cannot use the {} login: workers that share a refresh token \
+                         revoke it for each other",
+                        flow.title()
+                    ),
+                    "log in with client credentials (`client_id` + `client_secret`) or a JWT \
+                     (`client_id` + `username` + `private_key`)",
+                ));
+            }
+        }
+        Ok(self)
+    }
+
+    pub async fn settings_with_secrets(&self) -> Result<Settings> {
+        let mut settings = self.settings.clone();
+        self.hash_keys.fill(&mut settings).await?;
+        Ok(settings)
+    }
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    let mut limited = File::open(path)?.take(MOST_BYTES);
+    limited.read_to_string(&mut text)?;
+    if limited.limit() == 0 {
+        return Err(io::Error::other("a config must be under 4 MB"));
+    }
+    Ok(text)
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Failure {
+    let path = path.display();
+    match error.kind() {
+        io::ErrorKind::NotFound => Failure::usage(
+            format!("there is no config at {path}"),
+            "write one with `downpour init`, name another with --config, or try `downpour demo`",
+        ),
+        io::ErrorKind::InvalidData => Failure::usage(
+            format!("the config {path} is not UTF-8 text"),
+            "save it as UTF-8, which TOML requires",
+        ),
+        _ => Failure::usage(
+            format!("cannot read the config {path}: {error}"),
+            "--config takes the path of a TOML file that you may read",
+        ),
+    }
+}
+
+/// Any text as a TOML string, for writing a config.
+pub fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}

@@ -1,0 +1,132 @@
+//! The `[salesforce]` table.
+
+use std::path::{Path, PathBuf};
+
+use downpour_salesforce::{ApiVersion, Budget, LoginUrl, Settings};
+
+use super::login::{Flow, LoginKeys};
+use super::reader::{Entry, Location, Section};
+use super::{keys, paths};
+use crate::failure::Result;
+
+pub struct OrgConfig {
+    location: Location,
+    url: Option<LoginUrl>,
+    pub login: LoginKeys,
+    pub token_file: Option<PathBuf>,
+    api_version: Option<ApiVersion>,
+    concurrency: Option<u64>,
+    pub budget: Budget,
+}
+
+impl OrgConfig {
+    pub fn read(entry: &Entry, destination: Option<&Path>) -> Result<Self> {
+        let section = entry.section(keys::SALESFORCE)?;
+        let mut budget = Budget::default();
+        section.set("api_budget", &mut budget.share, share)?;
+        budget.max_calls = section.read("max_calls", |entry| entry.number(1..=u32::MAX.into()))?;
+        let config = Self {
+            location: entry.location(),
+            url: login_url(&section)?,
+            login: LoginKeys::read(&section, entry.location())?,
+            token_file: section
+                .read("token_file", Entry::path)?
+                .or_else(usual_token_file),
+            api_version: section.read("api_version", api_version)?,
+            concurrency: section.read("concurrency", |entry| {
+                entry.number(1..=downpour_salesforce::Settings::MOST_IN_FLIGHT as u64)
+            })?,
+            budget,
+        };
+        if let Some(file) = &config.token_file
+            && config.flow().is_ok_and(Flow::keeps_tokens)
+            && destination.is_some_and(|folder| paths::is_inside(file, folder))
+        {
+            let location = section
+                .get("token_file")
+                .map_or(entry.location(), |key| key.location());
+            return Err(location.error(
+                format!(
+                    "the token file {} lies inside the destination",
+                    file.display()
+                ),
+                "set `token_file` to a place that readers of the tables cannot see",
+            ));
+        }
+        Ok(config)
+    }
+
+    pub fn flow(&self) -> Result<Flow> {
+        self.login.flow()
+    }
+
+    pub fn url(&self) -> Result<&LoginUrl> {
+        self.url.as_ref().ok_or_else(|| {
+            self.location.error(
+                "[salesforce] has neither `url` nor `environment`",
+                "set `url` to the address under Setup > My Domain, such as \
+                 \"https://acme.my.salesforce.com\"",
+            )
+        })
+    }
+
+    /// Fetches the secrets.
+    pub async fn settings(&self) -> Result<Settings> {
+        let flow = self.flow()?;
+        if flow.needs_url() {
+            self.url()?;
+        }
+        let mut settings = Settings::new(self.url.clone(), self.login.fetch(flow).await?);
+        settings.token_file = self.token_file.clone();
+        settings.api_version = self.api_version;
+        settings.budget = self.budget;
+        if let Some(concurrency) = self.concurrency {
+            settings.concurrency = concurrency as usize;
+        }
+        Ok(settings)
+    }
+}
+
+fn usual_token_file() -> Option<PathBuf> {
+    let state = dirs::state_dir().or_else(dirs::data_local_dir)?;
+    Some(state.join("downpour").join("tokens.json"))
+}
+
+fn login_url(section: &Section) -> Result<Option<LoginUrl>> {
+    match (section.get("url"), section.get("environment")) {
+        (None, None) => Ok(None),
+        (Some(_), Some(environment)) => Err(environment.error(
+            "`url` and `environment` both say where to log in",
+            "keep `url`, which works for production and sandboxes alike",
+        )),
+        (Some(url), None) => match LoginUrl::parse(url.word()?) {
+            Ok(parsed) => Ok(Some(parsed)),
+            Err(error) => Err(url.error(&error, error.hint())),
+        },
+        (None, Some(environment)) => {
+            let production: fn() -> LoginUrl = LoginUrl::production;
+            let url = environment
+                .choice(&[("production", production), ("sandbox", LoginUrl::sandbox)])?;
+            Ok(Some(url()))
+        }
+    }
+}
+
+fn api_version(entry: &Entry) -> Result<ApiVersion> {
+    let version = ApiVersion::parse(&entry.scalar().unwrap_or_default());
+    version.map_err(|error| entry.wrong_value(error.hint()))
+}
+
+/// The percent sign is required, since a bare 1 could be all of the allowance or a hundredth of it.
+fn share(entry: &Entry) -> Result<f64> {
+    let typed = entry.scalar().unwrap_or_default();
+    let percent = typed
+        .strip_suffix('%')
+        .and_then(|number| number.trim().parse().ok());
+    let percent = percent.filter(|percent: &f64| *percent > 0.0 && *percent <= 100.0);
+    percent.map(|percent| percent / 100.0).ok_or_else(|| {
+        entry.wrong_value(
+            "use a share above 0% and up to 100%, such as \"80%\"; `max_calls` takes a number of calls",
+        )
+    })
+}
