@@ -4,7 +4,7 @@ use downpour_destination::{Error, Result};
 use downpour_files::Inventory;
 
 use crate::container::crc;
-use crate::data::Reader;
+use crate::data::FileReader;
 use crate::manifest::DataFile;
 use crate::table::AvroTable;
 
@@ -13,8 +13,8 @@ impl AvroTable {
         if self.snapshot.is_none() {
             return Ok(());
         }
-        let data = &self.place.data;
-        let inventory = Inventory::new(&self.place.home, data.files(None).await?);
+        let data = &self.location.data;
+        let inventory = Inventory::new(&self.location.home, data.files(None).await?);
         for file in self.files() {
             inventory.check(&data.file(&file.name), file.bytes).await?;
             inventory.check(&data.file(&file.index_name()), 1).await?;
@@ -35,8 +35,8 @@ impl AvroTable {
         Ok((readable.len() < self.files().len()).then_some(readable))
     }
 
-    async fn restore(&self, file: &DataFile, reader: &Reader) -> Result<()> {
-        let (data, shown) = (&self.place.data, &self.place.shown);
+    async fn restore(&self, file: &DataFile, reader: &FileReader) -> Result<()> {
+        let (data, shown) = (&self.location.data, &self.location.shown);
         match reader.check(file).await {
             Err(damage @ Error::Damaged { .. }) => {
                 let copy = shown.read(&shown.verbatim(&file.shown_as())?).await?;

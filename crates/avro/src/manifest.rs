@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use downpour_destination::{Column, Error, Result};
+use downpour_destination::{Column, Result};
 use downpour_files::Folder;
 use serde::{Deserialize, Serialize};
 
@@ -16,16 +16,16 @@ pub struct Manifest {
     /// The version that last changed `files`.
     pub files_version: u64,
     #[serde(flatten)]
-    pub shape: Shape,
+    pub definition: StoredDefinition,
     /// Never empty: a table without rows has a file for its schema.
     pub files: Vec<DataFile>,
     #[serde(skip)]
     pub checkpoint: Bytes,
 }
 
-/// What every one of a version's files follows.
+/// The columns, description and partitioning that all files of a version share.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shape {
+pub struct StoredDefinition {
     pub columns: Vec<Column>,
     pub description: Option<String>,
     pub partition_by: Vec<String>,
@@ -94,10 +94,7 @@ impl Manifest {
         let line = bytes.split(|&byte| byte == b'\n').next().unwrap_or(&[]);
         let AnyHeader { format } = serde_json::from_slice(line).map_err(damaged)?;
         if format > FORMAT {
-            return Err(Error::Unusable {
-                problem: format!("a newer downpour wrote `{}`", home.label),
-                remedy: "upgrade downpour".into(),
-            });
+            return Err(home.too_new());
         }
         let header: Header<Self> = serde_json::from_slice(line).map_err(damaged)?;
         if bytes.len().checked_sub(line.len() + 1) != Some(header.checkpoint_bytes) {

@@ -15,21 +15,21 @@ use downpour_files::{Clock, partition};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 
-use crate::data::NewFiles;
-use crate::manifest::{DataFile, Shape};
-use crate::place::{Place, Snapshot};
+use crate::data::FileWriter;
+use crate::location::{Snapshot, TableLocation};
+use crate::manifest::{DataFile, StoredDefinition};
 use crate::schema;
 
 /// A file is built in memory.
 const MOST_FILE_BYTES: u64 = 16 << 20;
 
 pub struct AvroTable {
-    pub place: Place,
+    pub location: TableLocation,
     pub options: TableOptions,
     pub clock: Clock,
     pub rng: fastrand::Rng,
     pub snapshot: Option<Snapshot>,
-    pub staged: Staged,
+    pub staged: StagedChanges,
     /// Each running scan holds a clone, and upkeep deletes nothing while there is one.
     pub scans: Arc<()>,
     /// A write failed or was dropped half way, so what is staged is not what the caller thinks.
@@ -37,14 +37,14 @@ pub struct AvroTable {
 }
 
 #[derive(Default)]
-pub struct Staged {
+pub struct StagedChanges {
     /// A definition that differs from the committed one.
-    pub shape: Option<(Shape, SchemaRef)>,
+    pub definition: Option<(StoredDefinition, SchemaRef)>,
     pub cleared: bool,
-    /// What reads take in place of the files of a damaged table.
+    /// The readable files of a damaged table. Reads use them in place of the snapshot's.
     pub salvaged: Option<Vec<DataFile>>,
     pub removed: Vec<RowRef>,
-    pub files: Option<NewFiles>,
+    pub files: Option<FileWriter>,
 }
 
 impl AvroTable {
@@ -61,11 +61,11 @@ impl AvroTable {
         snapshot.map_or(0, |it| it.manifest.version + 1)
     }
 
-    /// What the next commit's files follow.
-    pub fn next_shape(&self) -> Result<(&Shape, &SchemaRef)> {
-        match (&self.staged.shape, &self.snapshot) {
-            (Some((shape, schema)), _) => Ok((shape, schema)),
-            (None, Some(it)) => Ok((&it.manifest.shape, &it.stored.schema)),
+    /// The definition that the next commit's files are written with.
+    pub fn next_definition(&self) -> Result<(&StoredDefinition, &SchemaRef)> {
+        match (&self.staged.definition, &self.snapshot) {
+            (Some((definition, schema)), _) => Ok((definition, schema)),
+            (None, Some(it)) => Ok((&it.manifest.definition, &it.stored.schema)),
             (None, None) => Err(misuse("a table was written before it was defined")),
         }
     }
@@ -75,49 +75,40 @@ impl AvroTable {
         FileSize::growing(table_bytes, MOST_FILE_BYTES)
     }
 
-    pub fn new_files(&mut self) -> Result<&mut NewFiles> {
+    pub fn writer(&mut self) -> Result<&mut FileWriter> {
         let files = match self.staged.files.take() {
             Some(files) => files,
             None => {
-                let (rng, folder) = (self.rng.fork(), self.place.data.clone());
-                let shape = self.next_shape()?.0;
+                let (rng, folder) = (self.rng.fork(), self.location.data.clone());
+                let definition = self.next_definition()?.0;
                 let (version, size) = (self.next_version(), self.file_size());
-                NewFiles::new(folder, &self.place.name, shape, version, size, rng)?
+                FileWriter::new(folder, &self.location.name, definition, version, size, rng)?
             }
         };
         Ok(self.staged.files.insert(files))
     }
 
     pub async fn is_current(&self) -> Result<bool> {
-        let base = self.snapshot.as_ref().map(|it| &it.anchor);
-        self.place.log.is_at(base).await
+        let base = self.snapshot.as_ref().map(|it| &it.tag);
+        self.location.log.is_at(base).await
     }
 
     async fn explain<T>(&self, outcome: Result<T>) -> Result<T> {
-        let base = self.snapshot.as_ref().map(|it| &it.anchor);
+        let base = self.snapshot.as_ref().map(|it| &it.tag);
         match outcome {
             Ok(value) => Ok(value),
-            Err(error) => Err(self.place.explain(base, error).await),
+            Err(error) => Err(self.location.explain(base, error).await),
         }
     }
 
-    fn begin_write(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.needs_reload, true) {
-            return Err(misuse(
-                "a table was written after a failure, with no reload",
-            ));
-        }
-        Ok(())
-    }
-
-    /// Takes the staged shape aside, as upkeep writes files of the committed one.
-    fn begin_upkeep(&mut self) -> Result<Option<(Shape, SchemaRef)>> {
-        self.begin_write()?;
+    /// Takes the staged definition aside, as upkeep writes files of the committed one.
+    fn begin_upkeep(&mut self) -> Result<Option<(StoredDefinition, SchemaRef)>> {
+        rules::begin_write(&mut self.needs_reload)?;
         let staged = &self.staged;
         if staged.cleared || staged.files.is_some() || !staged.removed.is_empty() {
             return Err(misuse("upkeep was started with rows staged"));
         }
-        Ok(self.staged.shape.take())
+        Ok(self.staged.definition.take())
     }
 
     async fn end_write(&mut self, outcome: Result<()>) -> Result<()> {
@@ -127,8 +118,8 @@ impl AvroTable {
 
     fn project(&self, columns: &[&str]) -> Result<SchemaRef> {
         let committed = self.stored().map(|stored| &stored.schema);
-        let staged = self.staged.shape.as_ref().map(|(_, schema)| schema);
-        rules::project(&self.place.name, committed, staged, columns)
+        let staged = self.staged.definition.as_ref().map(|(_, schema)| schema);
+        rules::project(&self.location.name, committed, staged, columns)
     }
 
     fn scan_files(&self, mut files: Vec<DataFile>, columns: &[&str]) -> RowStream {
@@ -148,7 +139,7 @@ impl AvroTable {
                     .await
             }
         };
-        let base = Arc::new((self.place.clone(), snapshot.anchor.clone()));
+        let base = Arc::new((self.location.clone(), snapshot.tag.clone()));
         let explain = move |error| {
             let base = base.clone();
             async move { Err(base.0.explain(Some(&base.1), error).await) }
@@ -157,8 +148,8 @@ impl AvroTable {
         batches.or_else(explain).boxed()
     }
 
-    fn check_change(&self, old: &Shape, new: &Shape) -> Result<()> {
-        let table = &self.place.name;
+    fn check_change(&self, old: &StoredDefinition, new: &StoredDefinition) -> Result<()> {
+        let table = &self.location.name;
         if old.partition_by != new.partition_by {
             return Err(partition::cannot_change(table));
         }
@@ -181,7 +172,7 @@ impl Table for AvroTable {
         if let Some(files) = std::mem::take(&mut self.staged).files {
             files.abandon().await;
         }
-        self.snapshot = self.place.load().await?;
+        self.snapshot = self.location.load().await?;
         self.needs_reload = false;
         Ok(())
     }
@@ -224,36 +215,36 @@ impl Table for AvroTable {
         self.scan_files(files, columns)
     }
 
-    fn define(&mut self, definition: &Definition) -> Result<()> {
-        let shape = Shape {
-            columns: definition.columns.clone(),
-            description: definition.description.clone(),
-            partition_by: definition.partition_by.clone(),
+    fn define(&mut self, requested: &Definition) -> Result<()> {
+        let definition = StoredDefinition {
+            columns: requested.columns.clone(),
+            description: requested.description.clone(),
+            partition_by: requested.partition_by.clone(),
         };
-        if self.next_shape().is_ok_and(|(next, _)| *next == shape) {
+        if matches!(self.next_definition(), Ok((next, _)) if *next == definition) {
             return Ok(());
         }
-        let arrow = arrow_schema(&shape.columns);
-        rules::check_columns(&shape.columns)?;
+        let arrow = arrow_schema(&definition.columns);
+        rules::check_columns(&definition.columns)?;
         schema::record(&arrow)?;
-        partition::check(&self.place.name, &arrow, &shape.partition_by)?;
+        partition::check(&self.location.name, &arrow, &definition.partition_by)?;
         if self.staged.files.is_some() {
             return Err(misuse("columns were changed after rows were inserted"));
         }
-        let committed = self.snapshot.as_ref().map(|it| &it.manifest.shape);
+        let committed = self.snapshot.as_ref().map(|it| &it.manifest.definition);
         if let Some(committed) = committed.filter(|_| !self.staged.cleared) {
-            self.check_change(committed, &shape)?;
+            self.check_change(committed, &definition)?;
         }
-        self.staged.shape = (committed != Some(&shape)).then_some((shape, arrow));
+        self.staged.definition = (committed != Some(&definition)).then_some((definition, arrow));
         Ok(())
     }
 
     async fn insert(&mut self, rows: RecordBatch) -> Result<()> {
-        self.begin_write()?;
-        let rows = rules::check_inserted(rows, self.next_shape()?.1.clone())?;
+        rules::begin_write(&mut self.needs_reload)?;
+        let rows = rules::check_inserted(rows, self.next_definition()?.1.clone())?;
         let written = match rows.num_rows() {
             0 => Ok(()),
-            _ => self.new_files()?.write(&[rows]).await,
+            _ => self.writer()?.write(&[rows]).await,
         };
         self.end_write(written).await
     }
@@ -267,15 +258,15 @@ impl Table for AvroTable {
     }
 
     async fn commit(&mut self, checkpoint: Bytes) -> Result<()> {
-        self.begin_write()?;
+        rules::begin_write(&mut self.needs_reload)?;
         let committed = self.commit_staged(checkpoint).await;
         self.end_write(committed).await
     }
 
     async fn maintain(&mut self) -> Result<()> {
-        let shape = self.begin_upkeep()?;
+        let definition = self.begin_upkeep()?;
         let maintained = self.upkeep().await;
-        self.staged.shape = shape;
+        self.staged.definition = definition;
         self.end_write(maintained).await
     }
 
@@ -290,13 +281,13 @@ impl Table for AvroTable {
     }
 
     async fn bytes_on_disk(&self) -> Result<u64> {
-        self.place.bytes().await
+        self.location.bytes().await
     }
 
     async fn erase_past(&mut self) -> Result<()> {
-        let shape = self.begin_upkeep()?;
+        let definition = self.begin_upkeep()?;
         let erased = self.erase().await;
-        self.staged.shape = shape;
+        self.staged.definition = definition;
         self.end_write(erased).await
     }
 }

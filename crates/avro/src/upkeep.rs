@@ -7,7 +7,7 @@ use std::time::Duration;
 use downpour_destination::Result;
 use downpour_destination::rules::misuse;
 use downpour_files::names::{attempted_version, is_temporary, written_for};
-use downpour_files::space::{Allowance, FileSize, written_at};
+use downpour_files::space::{FileSize, SpaceLimit, written_at};
 use downpour_files::{name_of, now_millis, weight};
 use futures::TryStreamExt;
 use object_store::ObjectMeta;
@@ -16,7 +16,7 @@ use roaring::RoaringBitmap;
 
 use crate::log::version_of;
 use crate::manifest::DataFile;
-use crate::shown::Sight;
+use crate::shown::Visibility;
 use crate::table::AvroTable;
 
 /// Files merge only with others of about their size, so a row is rewritten once for each such growth.
@@ -49,32 +49,32 @@ fn paths(files: Vec<ObjectMeta>) -> Vec<Path> {
 
 impl AvroTable {
     pub async fn upkeep(&mut self) -> Result<()> {
-        // Sweeping frees space, so it runs even if the disk was too full for mending.
+        // Vacuuming frees space, so it runs even if the disk was too full for mending.
         let mended = self.mend().await;
-        mended.and(self.sweep(self.cutoff()).await)?;
+        mended.and(self.vacuum(self.cutoff()).await)?;
         if self.compact().await? {
-            self.sweep(self.cutoff()).await?;
+            self.vacuum(self.cutoff()).await?;
         }
         Ok(())
     }
 
-    /// What was replaced at this time or before is past retention.
+    /// Files that were replaced at this time or before are past retention.
     fn cutoff(&self) -> i64 {
         now_millis(&self.clock) - self.options.retention.min(LONGEST_RETENTION).as_millis() as i64
     }
 
-    /// `cutoff`, or a later one if the table's past has outgrown its allowance.
-    async fn shorten(&self, cutoff: i64, manifests: &[ObjectMeta]) -> Result<i64> {
+    /// `cutoff`, or a later one if the table's past has outgrown its space limit.
+    async fn cutoff_within_limit(&self, cutoff: i64, manifests: &[ObjectMeta]) -> Result<i64> {
         let table_bytes = self.files().iter().map(|file| file.bytes).sum();
-        let allowance = Allowance::of(table_bytes);
+        let limit = SpaceLimit::of(table_bytes);
         // Each commit has written the table at most, so a quiet one need not be listed.
         let most_written: u64 = manifests.iter().map(|it| it.size + table_bytes).sum();
-        if !self.options.may_shorten_retention || most_written <= allowance.bytes {
+        if !self.options.may_shorten_retention || most_written <= limit.bytes {
             return Ok(cutoff);
         }
-        let data = self.place.data.files(None).await?;
+        let data = self.location.data.files(None).await?;
         let files = data.iter().chain(manifests);
-        Ok(allowance.cutoff(files, cutoff, now_millis(&self.clock)))
+        Ok(limit.cutoff(files, cutoff, now_millis(&self.clock)))
     }
 
     /// Deletes all that the newest version does not need.
@@ -84,17 +84,17 @@ impl AvroTable {
         }
         self.mend().await?;
         let Some(stored) = self.snapshot.as_ref().map(|it| it.stored.clone()) else {
-            // All there can be is what a crash before the first commit left.
-            let files = self.place.home.files(None).await?;
+            // With no commit, any file is a leftover of a crash.
+            let files = self.location.home.files(None).await?;
             if !self.is_current().await? {
-                return Err(self.place.stale());
+                return Err(self.location.stale());
             }
-            return self.place.home.delete(paths(files)).await;
+            return self.location.home.delete(paths(files)).await;
         };
-        // Files that were written for this version, and never committed, lose their chance.
+        // An empty commit takes the next version, so uncommitted files written for it can be deleted.
         self.publish(self.files().to_vec(), stored.revision, stored.checkpoint)
             .await?;
-        self.sweep(i64::MAX).await
+        self.vacuum(i64::MAX).await
     }
 
     /// Lets readers see the committed files, if they do not.
@@ -102,8 +102,8 @@ impl AvroTable {
         let Some(snapshot) = &mut self.snapshot else {
             return Ok(());
         };
-        if self.place.look(snapshot).await? != Sight::Current {
-            self.place.show(snapshot, &mut self.rng).await?;
+        if self.location.visibility(snapshot).await? != Visibility::Current {
+            self.location.show(snapshot, &mut self.rng).await?;
         }
         snapshot.stored.disturbed = false;
         Ok(())
@@ -113,12 +113,12 @@ impl AvroTable {
         let Some(snapshot) = &mut self.snapshot else {
             return Ok(());
         };
-        match self.place.look(snapshot).await? {
-            Sight::Current => return Ok(()),
-            Sight::Behind => {}
-            Sight::Disturbed => {
+        match self.location.visibility(snapshot).await? {
+            Visibility::Current => return Ok(()),
+            Visibility::Behind => {}
+            Visibility::Disturbed => {
                 snapshot.stored.disturbed = true;
-                // Readers' files are these very files under another name.
+                // Shown files are hard links to the data files, so a change to one damages both.
                 for file in &snapshot.manifest.files {
                     snapshot.reader.check(file).await?;
                 }
@@ -127,7 +127,7 @@ impl AvroTable {
         self.show().await
     }
 
-    /// Returns whether anything was due.
+    /// Returns whether any files were merged.
     async fn compact(&mut self) -> Result<bool> {
         for round in 0..MOST_ROUNDS {
             let groups = plan(self.files(), self.file_size());
@@ -144,18 +144,18 @@ impl AvroTable {
                         run_bytes += weight(&batch);
                         run.push(batch);
                         if run_bytes >= RUN_BYTES {
-                            self.new_files()?.write(&std::mem::take(&mut run)).await?;
+                            self.writer()?.write(&std::mem::take(&mut run)).await?;
                             run_bytes = 0;
                         }
                     }
                 }
-                self.new_files()?.write(&run).await?;
-                self.new_files()?.end_file().await?;
+                self.writer()?.write(&run).await?;
+                self.writer()?.end_file().await?;
             }
             let merged = BTreeSet::from_iter(groups.iter().flatten().map(|file| &file.name));
             let mut files = self.files().to_vec();
             files.retain(|file| !merged.contains(&file.name));
-            files.extend(self.new_files()?.finish().await?);
+            files.extend(self.writer()?.finish().await?);
             self.publish(files, stored.revision, stored.checkpoint)
                 .await?;
         }
@@ -163,55 +163,55 @@ impl AvroTable {
     }
 
     /// Deletes the versions that were replaced up to `cutoff`, and the files of those alone.
-    async fn sweep(&self, cutoff: i64) -> Result<()> {
+    async fn vacuum(&self, cutoff: i64) -> Result<()> {
         let is_scanned = Arc::strong_count(&self.scans) > 1;
         let Some(snapshot) = self.snapshot.as_ref().filter(|_| !is_scanned) else {
             return Ok(());
         };
-        let (place, newest) = (&self.place, &snapshot.manifest);
+        let (location, newest) = (&self.location, &snapshot.manifest);
         let long_ago = now_millis(&self.clock) - LONGEST_RETENTION.as_millis() as i64;
         let is_older = |file: &ObjectMeta, time: i64| written_at(file) <= time;
-        let manifests = place.log.folder.files(None).await?;
-        let cutoff = self.shorten(cutoff, &manifests).await?;
+        let manifests = location.log.folder.files(None).await?;
+        let cutoff = self.cutoff_within_limit(cutoff, &manifests).await?;
         let recent = manifests.iter().filter(|it| !is_older(it, cutoff));
         let first_recent = recent.filter_map(version_of).min();
         let oldest = first_recent.map_or(newest.version, |it| it.saturating_sub(1));
         let mut old = manifests.clone();
         old.retain(|file| version_of(file).is_some_and(|version| version < oldest));
         if oldest == newest.version {
-            // A generation outlives its manifest if it was still shown at the last sweep.
-            place.prune_shown(newest.files_version).await?;
+            // A generation outlives its manifest if it was still shown at the last vacuum.
+            location.prune_shown(newest.files_version).await?;
         }
         if old.is_empty() {
             return Ok(());
         }
 
-        let mut doomed = place.data.files(None).await?;
-        // What is needed can be judged only by a version at least as new as the listings.
+        let mut unneeded = location.data.files(None).await?;
+        // A snapshot older than the listings would take a newer commit's files for garbage.
         if !self.is_current().await? {
-            return Err(self.place.stale());
+            return Err(self.location.stale());
         }
-        let Some(retained) = place.log.read(oldest).await? else {
+        let Some(retained) = location.log.read(oldest).await? else {
             return Ok(());
         };
         // A file that a later version has was either in this one, or written for a later one.
         let needed = retained.files.iter().chain(&newest.files);
         let needed = BTreeSet::from_iter(needed.flat_map(|it| [it.name.clone(), it.index_name()]));
-        doomed.retain(|file| {
+        unneeded.retain(|file| {
             let name = name_of(&file.location);
             written_for(name).is_some_and(|version| version <= oldest) && !needed.contains(name)
         });
-        place.prune_shown(retained.files_version).await?;
-        let mut leftovers = place.home.entries().await?.objects;
+        location.prune_shown(retained.files_version).await?;
+        let mut leftovers = location.home.entries().await?.objects;
         leftovers.extend(manifests);
         leftovers.retain(|file| {
             let name = name_of(&file.location);
             let has_lost = attempted_version(name).is_some_and(|version| version <= oldest);
             is_temporary(name) && (has_lost || is_older(file, long_ago))
         });
-        doomed.extend(leftovers);
-        place.home.delete(paths(doomed)).await?;
-        // Manifests go last, as they are what makes the next sweep due.
-        place.home.delete_in_order(paths(old)).await
+        unneeded.extend(leftovers);
+        location.home.delete(paths(unneeded)).await?;
+        // Manifests go last, as they are what makes the next vacuum due.
+        location.home.delete_in_order(paths(old)).await
     }
 }

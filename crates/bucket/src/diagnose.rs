@@ -1,6 +1,6 @@
 //! Turns object_store's errors into ones that can be shown.
 //!
-//! Its own quote the URL, which may hold a signature, and the server's whole answer, which may quote
+//! object_store's errors quote the URL, which may hold a signature, and the server's whole answer, which may quote
 //! keys and tokens back. Ours keep only the status and the answer's code and message.
 
 use std::error::Error as Cause;
@@ -27,7 +27,7 @@ pub struct Diagnosis {
     pub address: Address,
     endpoint: Option<Url>,
     keys: Vec<String>,
-    /// Until a request has succeeded, a failure points at the settings and not at the weather.
+    /// Until a request has succeeded, a failure is blamed on the settings, not on an outage.
     has_worked: AtomicBool,
 }
 

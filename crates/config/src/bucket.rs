@@ -1,7 +1,7 @@
 //! A destination in object storage: its `url` and `options`.
 
-use downpour_avro::Lake;
 use downpour_bucket::{Address, Mistake, OptionName};
+use downpour_lake::Lake;
 
 use super::reader::{Entry, Location, Section};
 use super::secret::SecretSource;

@@ -46,18 +46,19 @@ pub async fn run(variant: Variant, seed: u64) -> Vec<(Request, Path)> {
 }
 
 /// For a destination that is no lake.
-pub async fn run_on(place: &dyn Breakable, seed: u64) {
-    let arm = |rng: &mut Rng| place.strike_after(rng.u64(..100), FAULTS[rng.usize(..FAULTS.len())]);
-    play(place, seed, arm).await
+pub async fn run_on(storage: &dyn Breakable, seed: u64) {
+    let arm =
+        |rng: &mut Rng| storage.strike_after(rng.u64(..100), FAULTS[rng.usize(..FAULTS.len())]);
+    play(storage, seed, arm).await
 }
 
 /// `arm` sets the faults of a step.
-async fn play(place: &dyn Breakable, seed: u64, arm: impl Fn(&mut Rng)) {
+async fn play(storage: &dyn Breakable, seed: u64, arm: impl Fn(&mut Rng)) {
     let mut rng = Rng::with_seed(seed);
     let open = async || {
-        place
+        storage
             .connect()
-            .open("Account", &place.options())
+            .open("Account", &storage.options())
             .await
             .unwrap()
     };
@@ -72,7 +73,7 @@ async fn play(place: &dyn Breakable, seed: u64, arm: impl Fn(&mut Rng)) {
         arm(&mut rng);
         let outcome = change(table, &mut next, &mut rng, step).await;
         let is_sound = outcome.is_ok() && table.maintain().await.is_ok();
-        place.mend();
+        storage.mend();
         if !is_sound {
             table.reload().await.unwrap();
         }

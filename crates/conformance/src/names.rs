@@ -4,10 +4,7 @@ use super::Subject;
 use crate::rows::*;
 
 pub async fn tables_are_listed_once_committed(subject: &Subject<'_>) {
-    let Subject {
-        destination,
-        options,
-    } = subject;
+    let (destination, options) = (subject.destination, &subject.options);
     destination.probe().await.unwrap();
     assert!(destination.tables().await.unwrap().is_empty());
     for name in ["Lead", "Account_error", "Account"] {
@@ -23,11 +20,11 @@ pub async fn tables_are_listed_once_committed(subject: &Subject<'_>) {
     assert!(destination.location("Lead").ends_with("Lead"));
 }
 
-pub async fn a_twin_is_out_of_sight_and_can_be_discarded(subject: &Subject<'_>) {
+pub async fn a_hidden_table_is_out_of_sight_and_can_be_discarded(subject: &Subject<'_>) {
     let destination = subject.destination;
     destination.discard_hidden("Account").await.unwrap();
-    let mut twin = destination.open_hidden("Account").await.unwrap();
-    upsert(&mut *twin, &rows(0..3, 1), "twin").await;
+    let mut hidden = destination.open_hidden("Account").await.unwrap();
+    upsert(&mut *hidden, &rows(0..3, 1), "hidden").await;
     assert!(destination.tables().await.unwrap().is_empty());
     let mut table = subject.open().await;
     upsert(&mut *table, &rows([7], 2), "table").await;
@@ -36,11 +33,11 @@ pub async fn a_twin_is_out_of_sight_and_can_be_discarded(subject: &Subject<'_>) 
 
     destination.discard_hidden("Account").await.unwrap();
     assert!(matches!(
-        twin.commit("late".into()).await,
+        hidden.commit("late".into()).await,
         Err(Error::Stale { .. })
     ));
-    twin.reload().await.unwrap();
-    assert!(twin.stored().is_none());
+    hidden.reload().await.unwrap();
+    assert!(hidden.stored().is_none());
     assert_eq!(contents(&*subject.open().await).await, rows([7], 2));
 }
 
@@ -66,10 +63,7 @@ pub async fn a_note_is_replaced_whole_and_adds_no_version(subject: &Subject<'_>)
 }
 
 pub async fn names_that_could_leave_the_folder_are_refused(subject: &Subject<'_>) {
-    let Subject {
-        destination,
-        options,
-    } = subject;
+    let (destination, options) = (subject.destination, &subject.options);
     for name in [
         "",
         "..",
@@ -98,10 +92,7 @@ pub async fn names_that_could_leave_the_folder_are_refused(subject: &Subject<'_>
 }
 
 pub async fn names_that_differ_only_in_case_are_not_confused(subject: &Subject<'_>) {
-    let Subject {
-        destination,
-        options,
-    } = subject;
+    let (destination, options) = (subject.destination, &subject.options);
     upsert(&mut *subject.open().await, &rows([1], 1), "first").await;
     destination
         .write_note("Account", "note".into())

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use downpour_avro::Lake;
 use downpour_delta::testing::{Fault, FaultyStore, Rule};
 use downpour_destination::{DeletionVectors, Destination, Format, Table, TableOptions};
+use downpour_lake::Lake;
 use object_store::ObjectStore;
 use object_store::memory::InMemory;
 

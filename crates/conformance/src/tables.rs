@@ -336,10 +336,10 @@ pub async fn only_one_of_two_creators_wins(subject: &Subject<'_>) {
 pub async fn every_checkpoint_has_a_new_revision(subject: &Subject<'_>) {
     let mut revisions = BTreeSet::new();
     for _ in 0..2 {
-        let mut twin = subject.destination.open_hidden("Account").await.unwrap();
+        let mut hidden = subject.destination.open_hidden("Account").await.unwrap();
         for _ in 0..2 {
-            upsert(&mut *twin, &rows([1], 1), "same").await;
-            assert!(revisions.insert(twin.stored().unwrap().revision));
+            upsert(&mut *hidden, &rows([1], 1), "same").await;
+            assert!(revisions.insert(hidden.stored().unwrap().revision));
         }
         subject.destination.discard_hidden("Account").await.unwrap();
     }

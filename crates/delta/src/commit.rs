@@ -3,18 +3,18 @@
 use bytes::Bytes;
 use downpour_destination::rules::misuse;
 use downpour_destination::{Error, Result};
-use downpour_files::{names, now_millis, partition};
+use downpour_files::{Appended, names, now_millis, partition};
 use futures::TryStreamExt;
 use roaring::RoaringTreemap;
 use serde_json::json;
 
 use crate::data::vector::VectorFile;
 use crate::data::{self, DataFile};
-use crate::envelope::{APP_ID, Envelope, Ticket};
-use crate::log::{Action, Add, Appended, Log, Metadata, Segment, State, Txn};
+use crate::envelope::{APP_ID, Envelope, EnvelopeId};
+use crate::log::{Action, Add, Log, Metadata, Segment, State, Txn};
 use crate::snapshot::{Snapshot, View};
-use crate::table::{DeltaTable, Staged};
-use crate::{protocol, upkeep};
+use crate::table::{DeltaTable, StagedChanges};
+use crate::{checkpoint, protocol};
 
 /// Opening a table reads one Delta checkpoint and fewer commits than this.
 const CHECKPOINT_INTERVAL: u64 = 10;
@@ -26,7 +26,7 @@ pub enum Purpose {
     },
     /// Keeps the checkpoint and its revision.
     Compact,
-    /// The same, and the log before it is to go.
+    /// As `Compact`, and the log before this commit is to be deleted.
     Erase,
 }
 
@@ -42,7 +42,7 @@ impl DeltaTable {
         let added = self.writer().finish(now, true).await?;
         actions.extend(added.into_iter().map(Action::from));
         self.publish(actions, Purpose::Write { checkpoint }).await?;
-        self.staged = Staged::default();
+        self.staged = StagedChanges::default();
         Ok(())
     }
 
@@ -61,10 +61,10 @@ impl DeltaTable {
                 (protocol::plainest(), metadata)
             }
         };
-        if let Some(shape) = &self.staged.shape {
-            metadata.schema_string = shape.columns.to_json();
-            metadata.description.clone_from(&shape.description);
-            metadata.partition_columns.clone_from(&shape.partition_by);
+        if let Some(new) = &self.staged.definition {
+            metadata.schema_string = new.columns.to_json();
+            metadata.description.clone_from(&new.description);
+            metadata.partition_columns.clone_from(&new.partition_by);
         }
         if self.uses_vectors() {
             protocol::enable_vectors(&mut protocol, &mut metadata);
@@ -121,7 +121,7 @@ impl DeltaTable {
         let schema = self.next_schema()?;
         let mut kept = self.reader.read_except(file, &schema, gone).await?;
         if file.live_bytes() >= self.file_size().small() {
-            // A file of its own keeps its narrow range of Ids. A small one joins the new rows.
+            // A large file is rewritten alone, to keep its Id range narrow. A small one joins the new rows.
             self.writer().end_file().await?;
         }
         while let Some(batch) = kept.try_next().await? {
@@ -133,11 +133,11 @@ impl DeltaTable {
     /// Commits the actions, whose files are durable, as the version after the snapshot's.
     pub async fn publish(&mut self, mut actions: Vec<Action>, purpose: Purpose) -> Result<()> {
         let now = now_millis(&self.clock);
-        let ticket = Ticket::new(self.next_version(), &mut self.rng);
+        let envelope_id = EnvelopeId::new(self.next_version(), &mut self.rng);
         actions.insert(0, self.commit_info(&purpose, now).await?);
         actions.push(Action::from(Txn {
             app_id: APP_ID.into(),
-            version: ticket.0 as i64,
+            version: envelope_id.0 as i64,
             last_updated: Some(now),
         }));
 
@@ -148,7 +148,7 @@ impl DeltaTable {
         let view = View::new(state, before, &self.reader).await?;
         if before.is_none_or(|before| before.partitions() < view.partitions()) {
             let by = &view.metadata.partition_columns;
-            partition::check_count(&self.place.name, by, view.partitions())?;
+            partition::check_count(&self.location.name, by, view.partitions())?;
         }
         let contents = view.contents();
         let clean_from = self.clean_from(&purpose, &view.state, &actions);
@@ -161,12 +161,12 @@ impl DeltaTable {
         };
         let envelope = Envelope {
             clean_from,
-            table: self.place.name.clone(),
+            table: self.location.name.clone(),
             revision,
             contents,
             checkpoint,
         };
-        let path = ticket.path(&self.reader.folder);
+        let path = envelope_id.path(&self.reader.folder);
         self.writer().attach(path, envelope.encode()).await?;
         if !self.is_current().await? || (self.snapshot.is_none() && self.was_erased(&view).await?) {
             return Err(self.stale());
@@ -177,13 +177,13 @@ impl DeltaTable {
         let log = Log::of(&self.reader.folder);
         let base = self.snapshot.as_ref().map(|snapshot| &snapshot.segment);
         let mut segment = match log.append(base, &actions).await {
-            Appended::Stands(segment) => segment,
-            Appended::Lost => {
+            Appended::Committed(segment) => segment,
+            Appended::Conflict => {
                 self.staged.writer = writer;
                 return Err(self.stale());
             }
             Appended::Unknown(source) => {
-                let table = self.place.name.clone();
+                let table = self.location.name.clone();
                 return Err(Error::OutcomeUnknown { table, source });
             }
         };
@@ -192,15 +192,15 @@ impl DeltaTable {
             && let Err(error) = self.write_checkpoint(&mut segment).await
         {
             // The commit stands, and the next one tries again.
-            tracing::warn!(table = self.place.name, %error, "no Delta checkpoint was written");
+            tracing::warn!(table = self.location.name, %error, "no Delta checkpoint was written");
         }
-        self.snapshot = Some(Snapshot::new(segment, view, ticket, envelope));
+        self.snapshot = Some(Snapshot::new(segment, view, envelope_id, envelope));
         Ok(())
     }
 
     async fn write_checkpoint(&self, segment: &mut Segment) -> Result<()> {
-        let cutoff = self.swept_to().await?.max(self.cutoff());
-        upkeep::write_checkpoint(&self.reader, segment, cutoff).await
+        let cutoff = self.vacuumed_to().await?.max(self.cutoff());
+        checkpoint::write(&self.reader, segment, cutoff).await
     }
 
     /// The first version whose log holds nothing of cleared rows, once these actions are committed.

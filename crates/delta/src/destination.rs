@@ -9,19 +9,18 @@ use downpour_destination::rules::{check_hidden_name, check_table_name};
 use downpour_destination::{
     DeletionVectors, Destination, Error, Format, Result, Table, TableOptions,
 };
-use downpour_files::names::{self, PRIVATE};
-use downpour_files::{Clock, Folder, LocalStore, check_neighbours, foreign, name_of, now_millis};
+use downpour_files::names::PRIVATE;
+use downpour_files::{Clock, Folder, LocalStore, name_of, now_millis};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStore, PutMode};
 
-use crate::data::Reader;
 use crate::envelope::APP_ID;
 use crate::hidden;
-use crate::log::{LOG_FOLDER, Log, State};
+use crate::location::TableLocation;
+use crate::log::{Log, State};
 use crate::notes::Notes;
-use crate::snapshot::Snapshot;
-use crate::table::{DeltaTable, Staged};
+use crate::table::{DeltaTable, StagedChanges};
 
 /// Nobody else reads a hidden table, so it takes the cheapest writes and keeps no past.
 const HIDDEN_OPTIONS: TableOptions = TableOptions {
@@ -95,15 +94,15 @@ impl DeltaDestination {
         self.rng.lock().expect("forking cannot panic").fork()
     }
 
-    fn place(&self, table: &str, is_hidden: bool) -> Result<Place> {
+    fn locate(&self, table: &str, is_hidden: bool) -> Result<TableLocation> {
         if is_hidden {
             check_hidden_name(table)?;
         } else {
             check_table_name(table)?;
         }
-        Ok(Place {
+        Ok(TableLocation {
             parent: if is_hidden {
-                hidden::area(&self.root)
+                hidden::tables_folder(&self.root)
             } else {
                 self.root.clone()
             },
@@ -112,17 +111,17 @@ impl DeltaDestination {
         })
     }
 
-    async fn open_at(&self, place: Place, options: TableOptions) -> Result<Box<dyn Table>> {
+    async fn open_at(&self, at: TableLocation, options: TableOptions) -> Result<Box<dyn Table>> {
         let rng = self.fork_rng();
-        let (reader, snapshot) = place.load().await?;
+        let (reader, snapshot) = at.load().await?;
         Ok(Box::new(DeltaTable {
-            place,
+            location: at,
             options,
             clock: self.clock.clone(),
             rng,
             reader,
             snapshot,
-            staged: Staged::default(),
+            staged: StagedChanges::default(),
             scans: Arc::default(),
             needs_reload: false,
         }))
@@ -166,7 +165,7 @@ impl Destination for DeltaDestination {
                 Err(error) => Err(self.root.failed("write to", error)),
             }
         };
-        // The first is refused too if the store's retry meets its own attempt.
+        // Only the second write must be refused. The first may be too, if the store retried it.
         let outcome = match async {
             create().await?;
             create().await
@@ -200,20 +199,21 @@ impl Destination for DeltaDestination {
     }
 
     async fn open(&self, table: &str, options: &TableOptions) -> Result<Box<dyn Table>> {
-        self.open_at(self.place(table, false)?, options.clone())
+        self.open_at(self.locate(table, false)?, options.clone())
             .await
     }
 
     async fn open_hidden(&self, table: &str) -> Result<Box<dyn Table>> {
-        self.open_at(self.place(table, true)?, HIDDEN_OPTIONS).await
+        self.open_at(self.locate(table, true)?, HIDDEN_OPTIONS)
+            .await
     }
 
     async fn discard_hidden(&self, table: &str) -> Result<()> {
-        let place = self.place(table, true)?;
+        let location = self.locate(table, true)?;
         // By its exact name, or a file system that ignores case would hand us another table's.
-        let hidden = place.parent.entries().await?.common_prefixes;
+        let hidden = location.parent.entries().await?.common_prefixes;
         if hidden.iter().any(|path| name_of(path) == table) {
-            hidden::discard(&place.parent.child(table)).await?;
+            hidden::discard(&location.parent.child(table)).await?;
         }
         Ok(())
     }
@@ -228,80 +228,5 @@ impl Destination for DeltaDestination {
 
     async fn notes(&self) -> Result<Vec<String>> {
         Ok(self.notes.names().await?.into_iter().collect())
-    }
-}
-
-/// Where a table, hidden or not, is looked for.
-pub struct Place {
-    parent: Folder,
-    pub name: String,
-    is_hidden: bool,
-}
-
-impl Place {
-    pub async fn load(&self) -> Result<(Reader, Option<Snapshot>)> {
-        let home = self.parent.child(&self.name);
-        if !self.is_hidden {
-            return self.load_from(home).await;
-        }
-        let mut folder = hidden::current(&home).await?;
-        loop {
-            let path = folder.path.clone();
-            let loaded = self.load_from(folder).await;
-            if !matches!(loaded, Err(Error::Unusable { .. })) {
-                return loaded;
-            }
-            // One that a rival is discarding looks damaged.
-            folder = hidden::current(&home).await?;
-            if folder.path == path {
-                return loaded;
-            }
-        }
-    }
-
-    /// Deletes what a crash left of the hidden tables that had this name before.
-    pub async fn finish_discarding(&self) -> Result<()> {
-        if !self.is_hidden {
-            return Ok(());
-        }
-        hidden::delete_discarded(&self.parent.child(&self.name)).await
-    }
-
-    async fn load_from(&self, folder: Folder) -> Result<(Reader, Option<Snapshot>)> {
-        let reader = Reader::new(folder);
-        let snapshot = Snapshot::load(&reader).await?;
-        if snapshot
-            .as_ref()
-            .is_none_or(|it| it.envelope.table != self.name)
-        {
-            check_neighbours(&self.parent, &self.name).await?;
-        }
-        if snapshot.is_none() {
-            check_vacant(&reader.folder).await?;
-        }
-        Ok((reader, snapshot))
-    }
-}
-
-/// Accepts a folder with no commit if all it holds is hidden or left by a first attempt of ours.
-async fn check_vacant(folder: &Folder) -> Result<()> {
-    let entries = folder.entries().await?;
-    let is_leftover = |name: &str| {
-        name.starts_with('.') || (names::written_for(name).is_some() && !name.ends_with(".avro"))
-    };
-    let is_harmless = |name: &str| [PRIVATE, LOG_FOLDER].contains(&name) || is_leftover(name);
-    let mut files = entries.objects;
-    let mut others = Vec::from_iter(entries.common_prefixes.iter().map(name_of));
-    others.retain(|name| !is_harmless(name));
-    if !others.is_empty() {
-        if !others.iter().all(|name| name.contains('=')) {
-            return Err(foreign(folder));
-        }
-        files = folder.partitioned_files().await?;
-    }
-    if files.iter().all(|it| is_harmless(name_of(&it.location))) {
-        Ok(())
-    } else {
-        Err(foreign(folder))
     }
 }

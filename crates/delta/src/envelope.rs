@@ -4,7 +4,7 @@
 //! outlives log clean-up.
 
 use bytes::Bytes;
-use downpour_destination::{Error, Result};
+use downpour_destination::Result;
 use downpour_files::Folder;
 use downpour_files::names::PRIVATE;
 use object_store::path::Path;
@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 pub const APP_ID: &str = "downpour";
 const FORMAT: u32 = 1;
 
-/// The integer in the `txn` action: the table version, then 32 random bits.
+/// Names an envelope. It is the integer in the `txn` action: the table version, then 32 random bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket(pub u64);
+pub struct EnvelopeId(pub u64);
 
-impl Ticket {
+impl EnvelopeId {
     pub fn new(version: u64, rng: &mut fastrand::Rng) -> Self {
         Self(version << 32 | u64::from(rng.u32(..)))
     }
@@ -84,10 +84,7 @@ impl Envelope {
         let line = bytes.split(|&byte| byte == b'\n').next().unwrap_or(&[]);
         let header: serde_json::Value = serde_json::from_slice(line).map_err(damaged)?;
         if header["format"].as_u64() > Some(FORMAT.into()) {
-            return Err(Error::Unusable {
-                problem: format!("a newer downpour wrote `{}`", table.label),
-                remedy: "upgrade downpour".into(),
-            });
+            return Err(table.too_new());
         }
         let header: Header<Self> = serde_json::from_value(header).map_err(damaged)?;
         if bytes.len().checked_sub(line.len() + 1) != Some(header.length) {

@@ -11,7 +11,7 @@ use object_store::ListResult;
 
 const DISCARDED: &str = ".discarded";
 
-pub fn area(root: &Folder) -> Folder {
+pub fn tables_folder(root: &Folder) -> Folder {
     root.child(PRIVATE).child("hidden")
 }
 

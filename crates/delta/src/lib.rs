@@ -3,12 +3,14 @@
 //! The crate reads and writes the Delta log itself, in the caller's task and on the caller's clock,
 //! so that a commit is never retried or rebased and a simulation replays exactly.
 
+mod checkpoint;
 mod commit;
 mod damage;
 mod data;
 mod destination;
 mod envelope;
 mod hidden;
+mod location;
 mod log;
 mod notes;
 mod protocol;

@@ -43,7 +43,7 @@ impl Columns {
             DeltaField {
                 name: column.name.clone(),
                 ty: delta_type(column.ty).into(),
-                // Rows that others have written may need the latitude that they gave themselves.
+                // Keep a column nullable if another writer made it so, as their rows may hold nulls.
                 nullable: column.name != ID_COLUMN || old.is_some_and(|old| old.nullable),
                 metadata,
             }

@@ -9,8 +9,8 @@ use downpour_files::foreign;
 use foldhash::{HashMap, HashSet};
 use futures::TryStreamExt;
 
-use crate::data::{DataFile, Reader};
-use crate::envelope::{APP_ID, Contents, Envelope, Ticket};
+use crate::data::{DataFile, FileReader};
+use crate::envelope::{APP_ID, Contents, Envelope, EnvelopeId};
 use crate::log::{Action, Log, Metadata, Protocol, Segment, State};
 use crate::protocol::{self, ROWS_WORTH_VECTORS};
 use crate::schema::Columns;
@@ -32,7 +32,7 @@ pub struct View {
 
 impl View {
     /// Reuses what has not changed since `before`.
-    pub async fn new(state: State, before: Option<&Self>, reader: &Reader) -> Result<Self> {
+    pub async fn new(state: State, before: Option<&Self>, reader: &FileReader) -> Result<Self> {
         let folder = &reader.folder;
         let (Some(protocol), Some(metadata)) = (state.protocol.clone(), state.metadata.clone())
         else {
@@ -97,13 +97,13 @@ fn digest<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> u64 {
 pub struct Snapshot {
     pub segment: Segment,
     pub view: View,
-    pub ticket: Ticket,
+    pub envelope_id: EnvelopeId,
     pub envelope: Envelope,
     pub stored: Stored,
 }
 
 impl Snapshot {
-    pub fn new(segment: Segment, view: View, ticket: Ticket, envelope: Envelope) -> Self {
+    pub fn new(segment: Segment, view: View, envelope_id: EnvelopeId, envelope: Envelope) -> Self {
         let rows = view.files.iter().map(|file| file.live_rows()).sum();
         let deletion_vectors = protocol::has_vectors(&view.protocol);
         let advice = (!deletion_vectors && rows > ROWS_WORTH_VECTORS).then(|| {
@@ -131,14 +131,14 @@ impl Snapshot {
         Self {
             segment,
             view,
-            ticket,
+            envelope_id,
             envelope,
             stored,
         }
     }
 
     /// The newest version; `None` if there is no commit.
-    pub async fn load(reader: &Reader) -> Result<Option<Self>> {
+    pub async fn load(reader: &FileReader) -> Result<Option<Self>> {
         let folder = &reader.folder;
         let log = Log::of(folder);
         let mut missing = "";
@@ -153,14 +153,14 @@ impl Snapshot {
             let Some(txn) = state.txns.get(APP_ID) else {
                 return Err(foreign(folder));
             };
-            let ticket = Ticket(txn.version as u64);
+            let envelope_id = EnvelopeId(txn.version as u64);
             let view = View::new(state, None, reader).await?;
-            let Some(envelope) = folder.read(&ticket.path(folder)).await? else {
+            let Some(envelope) = folder.read(&envelope_id.path(folder)).await? else {
                 missing = "its checkpoint file in `_downpour` is missing";
                 continue;
             };
             let envelope = Envelope::decode(&envelope, folder)?;
-            let mut snapshot = Self::new(segment, view, ticket, envelope);
+            let mut snapshot = Self::new(segment, view, envelope_id, envelope);
             snapshot.stored.disturbed = snapshot.is_disturbed(&log).await?;
             return Ok(Some(snapshot));
         }
@@ -175,8 +175,8 @@ impl Snapshot {
         if left.files == found.files {
             return Ok(false);
         }
-        // Other files with as many rows: only the commits since ours can show that none changed.
-        let since = self.ticket.version() + 1..self.segment.version + 1;
+        // The files differ but the row count does not: read the later commits to see if rows changed.
+        let since = self.envelope_id.version() + 1..self.segment.version + 1;
         if since.is_empty() {
             return Ok(true);
         }

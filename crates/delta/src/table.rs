@@ -17,8 +17,8 @@ use downpour_files::{Arranger, Clock, locate, now_millis, partition};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringTreemap;
 
-use crate::data::{self, DataFile, Reader, Writer};
-use crate::destination::Place;
+use crate::data::{self, DataFile, FileReader, FileWriter};
+use crate::location::TableLocation;
 use crate::log::{Log, Segment};
 use crate::protocol::{self, ROWS_WORTH_VECTORS};
 use crate::schema::Columns;
@@ -29,13 +29,13 @@ const FILE_BYTES_WITH_VECTORS: u64 = 128 << 20;
 const MOST_FILE_BYTES_WITHOUT_VECTORS: u64 = 32 << 20;
 
 pub struct DeltaTable {
-    pub place: Place,
+    pub location: TableLocation,
     pub options: TableOptions,
     pub clock: Clock,
     pub rng: fastrand::Rng,
-    pub reader: Reader,
+    pub reader: FileReader,
     pub snapshot: Option<Snapshot>,
-    pub staged: Staged,
+    pub staged: StagedChanges,
     /// Each running scan holds a clone, and upkeep deletes nothing while there is one.
     pub scans: Arc<()>,
     /// A write failed or was dropped half way, so what is staged is not what the caller thinks.
@@ -43,18 +43,18 @@ pub struct DeltaTable {
 }
 
 #[derive(Default)]
-pub struct Staged {
-    pub shape: Option<Shape>,
+pub struct StagedChanges {
+    pub definition: Option<NewDefinition>,
     pub cleared: bool,
-    /// What reads take in place of the files of a damaged table.
+    /// The readable files of a damaged table. Reads use them in place of the snapshot's.
     pub salvaged: Option<Vec<Arc<DataFile>>>,
     /// Positions, by the index of their file.
     pub removed: BTreeMap<usize, RoaringTreemap>,
-    pub writer: Option<Writer>,
+    pub writer: Option<FileWriter>,
 }
 
 /// A definition that differs from the committed one.
-pub struct Shape {
+pub struct NewDefinition {
     pub columns: Columns,
     pub schema: SchemaRef,
     pub description: Option<String>,
@@ -63,14 +63,14 @@ pub struct Shape {
 }
 
 /// The version that a read or a write began from.
-struct Base {
+struct BaseVersion {
     log: Log,
     segment: Option<Segment>,
     table: String,
 }
 
-impl Base {
-    /// A file that vanishes under us is usually the work of a writer who got ahead: says so if it is.
+impl BaseVersion {
+    /// Turns the error into `Stale` if another writer has committed, which explains a missing file.
     async fn explain(&self, error: Error) -> Error {
         if !matches!(error, Error::Storage { .. } | Error::Damaged { .. }) {
             return error;
@@ -79,7 +79,7 @@ impl Base {
             Ok(false) => Error::Stale {
                 table: self.table.clone(),
             },
-            // It is not yet known that trying again cannot help.
+            // The log could not be read, so the damage is unconfirmed: report the retryable error.
             Err(passing) if matches!(error, Error::Damaged { .. }) => passing,
             _ => error,
         }
@@ -101,7 +101,7 @@ impl DeltaTable {
             .map_or(0, |it| it.segment.version + 1)
     }
 
-    /// What was replaced at this time or before is past retention.
+    /// Files that were replaced at this time or before are past retention.
     pub fn cutoff(&self) -> i64 {
         let retention = i64::try_from(self.options.retention.as_millis()).unwrap_or(i64::MAX);
         now_millis(&self.clock).saturating_sub(retention)
@@ -116,7 +116,8 @@ impl DeltaTable {
                 protocol::may_write_vectors(&view.protocol, &view.metadata)
             }
             (DeletionVectors::Auto, None) => {
-                let expected = self.staged.shape.as_ref().and_then(|it| it.expected_rows);
+                let staged = self.staged.definition.as_ref();
+                let expected = staged.and_then(|it| it.expected_rows);
                 expected.is_none_or(|rows| rows > ROWS_WORTH_VECTORS)
             }
         }
@@ -124,14 +125,14 @@ impl DeltaTable {
 
     /// The columns that the next commit's rows have.
     pub fn next_schema(&self) -> Result<SchemaRef> {
-        let staged = self.staged.shape.as_ref().map(|shape| &shape.schema);
+        let staged = self.staged.definition.as_ref().map(|it| &it.schema);
         let schema = staged.or(self.stored().map(|stored| &stored.schema));
         let undefined = || misuse("a table was written before it was defined");
         schema.cloned().ok_or_else(undefined)
     }
 
     fn next_partition_by(&self) -> &[String] {
-        let staged = self.staged.shape.as_ref().map(|shape| &shape.partition_by);
+        let staged = self.staged.definition.as_ref().map(|it| &it.partition_by);
         let by = staged.or(self.stored().map(|stored| &stored.partition_by));
         by.map_or(&[], Vec::as_slice)
     }
@@ -145,19 +146,19 @@ impl DeltaTable {
     }
 
     /// The writer of the next commit's files.
-    pub fn writer(&mut self) -> &mut Writer {
+    pub fn writer(&mut self) -> &mut FileWriter {
         let file_size = self.file_size();
         let version = self.next_version();
-        let arranger = Arranger::new(&self.place.name, self.next_partition_by());
+        let arranger = Arranger::new(&self.location.name, self.next_partition_by());
         self.staged.writer.get_or_insert_with(|| {
             let folder = self.reader.folder.clone();
-            Writer::new(folder, arranger, version, file_size, self.rng.fork())
+            FileWriter::new(folder, arranger, version, file_size, self.rng.fork())
         })
     }
 
     pub fn stale(&self) -> Error {
         Error::Stale {
-            table: self.place.name.clone(),
+            table: self.location.name.clone(),
         }
     }
 
@@ -173,25 +174,16 @@ impl DeltaTable {
         }
     }
 
-    fn base(&self) -> Base {
-        Base {
+    fn base(&self) -> BaseVersion {
+        BaseVersion {
             log: Log::of(&self.reader.folder),
             segment: self.snapshot.as_ref().map(|it| it.segment.clone()),
-            table: self.place.name.clone(),
+            table: self.location.name.clone(),
         }
-    }
-
-    fn begin_write(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.needs_reload, true) {
-            return Err(misuse(
-                "a table was written after a failure, with no reload",
-            ));
-        }
-        Ok(())
     }
 
     fn begin_upkeep(&mut self) -> Result<()> {
-        self.begin_write()?;
+        rules::begin_write(&mut self.needs_reload)?;
         let staged = &self.staged;
         if staged.cleared || staged.writer.is_some() || !staged.removed.is_empty() {
             return Err(misuse("upkeep was started with rows staged"));
@@ -227,8 +219,8 @@ impl DeltaTable {
 
     fn project(&self, columns: &[&str]) -> Result<SchemaRef> {
         let committed = self.stored().map(|stored| &stored.schema);
-        let staged = self.staged.shape.as_ref().map(|shape| &shape.schema);
-        rules::project(&self.place.name, committed, staged, columns)
+        let staged = self.staged.definition.as_ref().map(|it| &it.schema);
+        rules::project(&self.location.name, committed, staged, columns)
     }
 }
 
@@ -243,7 +235,7 @@ impl Table for DeltaTable {
         if let Some(writer) = std::mem::take(&mut self.staged).writer {
             writer.abandon().await;
         }
-        (self.reader, self.snapshot) = self.place.load().await?;
+        (self.reader, self.snapshot) = self.location.load().await?;
         self.needs_reload = false;
         Ok(())
     }
@@ -275,7 +267,7 @@ impl Table for DeltaTable {
         let columns = Columns::define(&definition.columns, view.map(|view| &*view.columns))?;
         let schema = columns.arrow();
         let by = &definition.partition_by;
-        partition::check(&self.place.name, &schema, by)?;
+        partition::check(&self.location.name, &schema, by)?;
         if self.staged.writer.is_some()
             && (schema != self.next_schema()? || by != self.next_partition_by())
         {
@@ -284,21 +276,21 @@ impl Table for DeltaTable {
         if let Some(view) = view {
             let is_repartitioned = view.metadata.partition_columns != *by;
             if is_repartitioned && !self.staged.cleared {
-                return Err(partition::cannot_change(&self.place.name));
+                return Err(partition::cannot_change(&self.location.name));
             }
             if !is_repartitioned
                 && *view.columns == columns
                 && view.metadata.description == definition.description
             {
-                self.staged.shape = None;
+                self.staged.definition = None;
                 return Ok(());
             }
             let lost = view.columns.first_lost_in(&columns);
             if let Some(lost) = lost.filter(|_| !self.staged.cleared) {
-                return Err(rules::cannot_drop(&self.place.name, lost));
+                return Err(rules::cannot_drop(&self.location.name, lost));
             }
         }
-        self.staged.shape = Some(Shape {
+        self.staged.definition = Some(NewDefinition {
             columns,
             schema,
             description: definition.description.clone(),
@@ -309,7 +301,7 @@ impl Table for DeltaTable {
     }
 
     async fn insert(&mut self, rows: RecordBatch) -> Result<()> {
-        self.begin_write()?;
+        rules::begin_write(&mut self.needs_reload)?;
         let rows = rules::check_inserted(rows, self.next_schema()?)?;
         let written = match rows.num_rows() {
             0 => Ok(()),
@@ -333,7 +325,7 @@ impl Table for DeltaTable {
     }
 
     async fn commit(&mut self, checkpoint: Bytes) -> Result<()> {
-        self.begin_write()?;
+        rules::begin_write(&mut self.needs_reload)?;
         let committed = self.commit_staged(checkpoint).await;
         self.end_write(committed).await
     }

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::{fmt, io};
 
-/// A cause with the remedy that its finder knows. It is shown as the cause alone.
+/// A cause, with a remedy from the code that detected it. It is shown as the cause alone.
 #[derive(Debug)]
 pub struct Remedied {
     cause: Box<dyn Error + Send + Sync>,
@@ -29,7 +29,7 @@ impl Error for Remedied {
     }
 }
 
-/// That of the outermost cause that has one.
+/// The remedy of the outermost cause that has one.
 pub fn remedy_for(error: &(dyn Error + 'static)) -> &'static str {
     let mut causes = std::iter::successors(Some(error), |&cause| cause.source());
     let remedy = causes.find_map(|cause| match cause.downcast_ref::<Remedied>() {

@@ -35,7 +35,7 @@ pub trait Destination: Send + Sync {
     /// no checkpoint. What a crash before a first commit left behind is not foreign.
     async fn open(&self, table: &str, options: &TableOptions) -> Result<Box<dyn Table>>;
 
-    /// Opens a table that is out of readers' sight, such as the twin that a reload fills. Its name
+    /// Opens a table that is out of readers' sight, such as the staging table of a reload. Its name
     /// is that of a table, a dot and a word. It keeps no past and is in no listing.
     async fn open_hidden(&self, name: &str) -> Result<Box<dyn Table>>;
 
@@ -218,7 +218,7 @@ pub struct Found {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableOptions {
-    /// Of a table that does not exist yet. One that does is opened as what it is.
+    /// The format of a new table. An existing one is opened in its own format.
     pub format: Format,
     pub deletion_vectors: DeletionVectors,
     /// How long replaced data stays, for time travel and for readers that are still running.

@@ -80,7 +80,7 @@ impl Program {
     /// bound, every row fails.
     pub fn evaluate(&self, batch: &RecordBatch, now: DateTime<Utc>) -> (ArrayRef, Vec<Failure>) {
         let readers: Option<Vec<_>> = (self.names.iter().zip(&self.types))
-            .map(|(name, ty)| Reader::new(batch.column_by_name(name)?, *ty))
+            .map(|(name, ty)| ColumnReader::new(batch.column_by_name(name)?, *ty))
             .collect();
         let mut row = Row::new(now.timestamp_micros());
         let mut failures = Vec::new();
@@ -138,12 +138,12 @@ impl fmt::Debug for Program {
     }
 }
 
-struct Reader<'a> {
+struct ColumnReader<'a> {
     array: &'a dyn Array,
     read: Box<dyn Fn(usize) -> Value<'a> + 'a>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ColumnReader<'a> {
     fn new(array: &'a ArrayRef, ty: ColumnType) -> Option<Self> {
         if *array.data_type() != ty.arrow() {
             return None;

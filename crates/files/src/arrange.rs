@@ -9,7 +9,7 @@ use arrow_select::interleave::interleave_record_batch;
 use downpour_destination::rules::misuse;
 use downpour_destination::{ID_COLUMN, Result};
 
-use super::partition::{self, Speller, Values};
+use super::partition::{self, ValueFormatter, Values};
 
 /// How much is encoded between chances for other tasks to run.
 const PIECE_BYTES: usize = 4 << 20;
@@ -19,7 +19,7 @@ const WAITING_BYTES: usize = 64 << 20;
 const LEAST_PIECE_BYTES: usize = 256 << 10;
 
 /// A batch, and a row in it.
-type Place = (usize, usize);
+type RowIndex = (usize, usize);
 
 /// Hands rows on one partition after another, so that a writer needs only one open file.
 pub struct Arranger {
@@ -27,7 +27,7 @@ pub struct Arranger {
     by: Vec<String>,
     batches: Vec<RecordBatch>,
     bytes: usize,
-    places: BTreeMap<Values, Vec<Place>>,
+    indices: BTreeMap<Values, Vec<RowIndex>>,
     seen: BTreeSet<Values>,
 }
 
@@ -38,7 +38,7 @@ impl Arranger {
             by: by.to_vec(),
             batches: Vec::new(),
             bytes: 0,
-            places: BTreeMap::new(),
+            indices: BTreeMap::new(),
             seen: BTreeSet::new(),
         }
     }
@@ -50,25 +50,26 @@ impl Arranger {
     pub fn push(&mut self, rows: &RecordBatch) -> Result<()> {
         let batch = self.batches.len();
         self.batches.push(rows.clone());
-        self.bytes += weight(rows) + rows.num_rows() * size_of::<Place>();
+        self.bytes += weight(rows) + rows.num_rows() * size_of::<RowIndex>();
         if self.by.is_empty() {
-            let places = self.places.entry(Values::new()).or_default();
-            places.extend((0..rows.num_rows()).map(|row| (batch, row)));
+            let indices = self.indices.entry(Values::new()).or_default();
+            indices.extend((0..rows.num_rows()).map(|row| (batch, row)));
             return Ok(());
         }
-        let spellers = self.by.iter().map(|name| Speller::new(name, &rows[name]));
-        let spellers = spellers.collect::<Result<Vec<_>>>()?;
-        let mut values = vec![String::new(); spellers.len()];
+        let by = self.by.iter();
+        let formatters = by.map(|name| ValueFormatter::new(name, &rows[name]));
+        let formatters = formatters.collect::<Result<Vec<_>>>()?;
+        let mut values = vec![String::new(); formatters.len()];
         for row in 0..rows.num_rows() {
-            for (speller, text) in spellers.iter().zip(&mut values) {
-                speller.spell(row, text)?;
+            for (formatter, text) in formatters.iter().zip(&mut values) {
+                formatter.spell(row, text)?;
             }
-            if let Some(places) = self.places.get_mut(&values) {
-                places.push((batch, row));
+            if let Some(indices) = self.indices.get_mut(&values) {
+                indices.push((batch, row));
             } else {
                 self.seen.insert(values.clone());
                 partition::check_count(&self.table, &self.by, self.seen.len())?;
-                self.places.insert(values.clone(), vec![(batch, row)]);
+                self.indices.insert(values.clone(), vec![(batch, row)]);
             }
         }
         Ok(())
@@ -88,12 +89,12 @@ impl Arranger {
     pub fn take(&mut self) -> impl Iterator<Item = Result<(Values, RecordBatch)>> + Send + use<> {
         self.bytes = 0;
         let run = Arc::new(Run::new(std::mem::take(&mut self.batches)));
-        let partitions = std::mem::take(&mut self.places).into_iter();
-        partitions.flat_map(move |(values, mut places)| {
+        let partitions = std::mem::take(&mut self.indices).into_iter();
+        partitions.flat_map(move |(values, mut indices)| {
             let (run, mut done) = (run.clone(), 0);
-            places.sort_by_key(|&(batch, row)| run.ids[batch].value(row));
+            indices.sort_by_key(|&(batch, row)| run.ids[batch].value(row));
             std::iter::from_fn(move || {
-                let piece = run.first_piece(&places[done..])?;
+                let piece = run.first_piece(&indices[done..])?;
                 done += piece.len();
                 Some(run.gather(piece).map(|rows| (values.clone(), rows)))
             })
@@ -118,22 +119,22 @@ impl Run {
         }
     }
 
-    fn first_piece<'a>(&self, places: &'a [Place]) -> Option<&'a [Place]> {
+    fn first_piece<'a>(&self, indices: &'a [RowIndex]) -> Option<&'a [RowIndex]> {
         let mut bytes = 0;
-        let fitting = places.iter().take_while(|&&(batch, row)| {
+        let fitting = indices.iter().take_while(|&&(batch, row)| {
             bytes += self.widths[batch][row];
             bytes <= PIECE_BYTES
         });
-        places.get(..fitting.count().max(1))
+        indices.get(..fitting.count().max(1))
     }
 
-    fn gather(&self, places: &[Place]) -> Result<RecordBatch> {
-        let (batch, start) = places[0];
-        let neighbours = (start..start + places.len()).map(|row| (batch, row));
-        if places.iter().copied().eq(neighbours) {
-            return Ok(self.batches[batch].slice(start, places.len()));
+    fn gather(&self, indices: &[RowIndex]) -> Result<RecordBatch> {
+        let (batch, start) = indices[0];
+        let neighbours = (start..start + indices.len()).map(|row| (batch, row));
+        if indices.iter().copied().eq(neighbours) {
+            return Ok(self.batches[batch].slice(start, indices.len()));
         }
-        interleave_record_batch(&Vec::from_iter(&self.batches), places)
+        interleave_record_batch(&Vec::from_iter(&self.batches), indices)
             .map_err(|error| misuse(format_args!("cannot sort rows: {error}")))
     }
 }

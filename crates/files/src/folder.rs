@@ -196,6 +196,13 @@ impl Folder {
         }
     }
 
+    pub fn too_new(&self) -> Error {
+        Error::Unusable {
+            problem: format!("a newer downpour wrote `{}`", self.label),
+            remedy: "upgrade downpour".into(),
+        }
+    }
+
     /// For damage that leaves no way to the rows, as that to a log.
     pub fn damaged(&self, detail: impl std::fmt::Display) -> Error {
         Error::Unusable {

@@ -16,11 +16,19 @@ pub use arrange::{Arranger, weight};
 pub use folder::{Folder, check_neighbours, foreign, name_of};
 pub use inventory::Inventory;
 pub use local::{LocalStore, on_disk};
-pub use rows::{Gatherer, IdRange, batch_of, locate, row_ref};
+pub use rows::{BatchCollector, IdRange, batch_of, locate, row_ref};
 
 /// An entry for a data file's metadata. Without it Spark 3 fears that the file follows the calendar
 /// of Spark 2, and refuses timestamps before 1900 and dates before 1582.
 pub const CALENDAR_MARK: (&str, &str) = ("org.apache.spark.version", "3.5.0");
+
+/// What became of an attempt to add a version to a table's log.
+pub enum Appended<T> {
+    Committed(T),
+    /// Someone else has that version.
+    Conflict,
+    Unknown(Box<dyn std::error::Error + Send + Sync>),
+}
 
 /// Tells the time that commits carry and that retention is counted on.
 pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;

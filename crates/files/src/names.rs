@@ -1,7 +1,7 @@
 //! The names of tables, and of the files that downpour writes.
 //!
 //! Every such file carries the table version that it was written for. As a commit is never moved to
-//! another version, the name alone tells a file that is in flight from one that lost its chance.
+//! another version, the name alone tells a file that is in flight from one that can never be committed.
 
 use uuid::{Builder, Uuid, Version};
 

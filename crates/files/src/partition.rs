@@ -66,14 +66,14 @@ pub fn check_count(table: &str, by: &[String], partitions: usize) -> Result<()> 
     })
 }
 
-/// Spells the values of one partition column.
-pub struct Speller<'a> {
+/// Formats the values of one partition column as text.
+pub struct ValueFormatter<'a> {
     name: &'a str,
     column: &'a ArrayRef,
     formatter: ArrayFormatter<'a>,
 }
 
-impl<'a> Speller<'a> {
+impl<'a> ValueFormatter<'a> {
     pub fn new(name: &'a str, column: &'a ArrayRef) -> Result<Self> {
         // With its zone, or readers take it for their own local time.
         const OPTIONS: FormatOptions = FormatOptions::new()

@@ -37,12 +37,12 @@ pub fn locate(row: RowRef) -> (usize, u64) {
 }
 
 /// Makes one batch of several, and reads no more once they come to `most_bytes`.
-pub struct Gatherer {
+pub struct BatchCollector {
     batches: Vec<RecordBatch>,
     room: usize,
 }
 
-impl Gatherer {
+impl BatchCollector {
     pub fn new(most_bytes: usize) -> Self {
         Self {
             batches: Vec::new(),

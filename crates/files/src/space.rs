@@ -10,7 +10,7 @@ use object_store::ObjectMeta;
 /// Below this, footers and requests cost more than a rewrite saves.
 const LEAST_FILE_BYTES: u64 = 2 << 20;
 const FILES_PER_TABLE: u64 = 16;
-/// With the table, a copy of it and one more commit, that stays under ten times the table.
+/// Added to the table, a copy of it and one more commit, this stays under ten times the table.
 const PAST_PER_TABLE: u64 = 7;
 const LEAST_PAST_BYTES: u64 = 64 << 20;
 /// Queries that are running get this long, however much is replaced.
@@ -58,23 +58,23 @@ impl FileSize {
     }
 }
 
-/// How much of its past a table keeps when `retention` is not set.
+/// The bytes that a table and its old versions may take when `retention` is not set.
 ///
 /// To read every version since some time takes the table as it was then, and all that was written
 /// since. So a listing tells what a retention costs, and the log need not be read.
 #[derive(Clone, Copy, Debug)]
-pub struct Allowance {
+pub struct SpaceLimit {
     pub bytes: u64,
 }
 
-impl Allowance {
+impl SpaceLimit {
     pub fn of(table_bytes: u64) -> Self {
         Self {
             bytes: PAST_PER_TABLE * table_bytes + LEAST_PAST_BYTES,
         }
     }
 
-    /// What is left of it if every version after `cutoff` is kept; negative if that exceeds it.
+    /// The bytes left under the limit if every version after `cutoff` is kept; negative if that exceeds it.
     pub fn room<'a>(self, files: impl Iterator<Item = &'a ObjectMeta>, cutoff: i64) -> i64 {
         let kept = files.filter(|file| written_at(file) > cutoff);
         self.bytes as i64 - kept.map(|file| file.size as i64).sum::<i64>()

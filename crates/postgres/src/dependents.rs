@@ -3,9 +3,9 @@
 use downpour_destination::Column;
 use tokio_postgres::types::Type;
 
-use crate::books::Place;
+use crate::definition::sql_type;
 use crate::failure::{Outcome, unusable};
-use crate::shape::sql_type;
+use crate::metadata::TableLocation;
 use crate::snapshot::Snapshot;
 use crate::sql::shorten;
 
@@ -22,24 +22,25 @@ const BLOCKING_VIEWS: &str = "
             AND (v.relkind = 'm' OR NOT pg_has_role(v.relowner, 'USAGE'))))
     ORDER BY 1";
 
-pub async fn check_change(place: &Place, columns: &[Column]) -> Outcome {
-    let Some(snapshot) = Snapshot::open(place).await? else {
+pub async fn check_change(location: &TableLocation, columns: &[Column]) -> Outcome {
+    let Some(snapshot) = Snapshot::open(location).await? else {
         return Ok(());
     };
     let is_lost = |old: &&Column| {
         let new = columns.iter().find(|new| new.name == old.name);
         new.is_none_or(|new| sql_type(new.ty) != sql_type(old.ty))
     };
-    let lost = snapshot.shape.columns.iter().filter(is_lost);
+    let lost = snapshot.definition.columns.iter().filter(is_lost);
     let lost = Vec::from_iter(lost.map(|column| shorten(&column.name)));
     if lost.is_empty() {
         return Ok(());
     }
-    let (pool, table) = (&place.books.pool, place.storage(snapshot.is_behind_view));
+    let pool = &location.metadata.pool;
+    let table = location.storage(snapshot.is_behind_view);
     let _turn = pool.turn().await;
-    let connection = place.books.begin_reading().await?;
+    let connection = location.metadata.begin_reading().await?;
     let parameters = [
-        (&place.shown as _, Type::TEXT),
+        (&location.shown as _, Type::TEXT),
         (&table as _, Type::TEXT),
         (&lost as _, Type::TEXT_ARRAY),
     ];
@@ -49,9 +50,11 @@ pub async fn check_change(place: &Place, columns: &[Column]) -> Outcome {
         return Ok(());
     }
     let views = Vec::from_iter(views.iter().map(|view| view.get::<_, &str>(0))).join(", ");
-    let (lost, location) = (lost.join("`, `"), place.location());
+    let (lost, label) = (lost.join("`, `"), location.label());
     Err(unusable(
-        format!("a sync must drop or retype `{lost}` of `{location}`, which these views prevent: {views}"),
+        format!(
+            "a sync must drop or retype `{lost}` of `{label}`, which these views prevent: {views}"
+        ),
         "drop them, sync, then create them anew",
     )
     .into())

@@ -9,10 +9,10 @@ use downpour_destination::{Column, Destination, Error, Result, Table, TableOptio
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use crate::books::{self, Books, HIDDEN_PREFIX, Place};
 use crate::connect::{Address, Pool};
 use crate::dependents;
 use crate::failure::{Failure, Outcome, unusable};
+use crate::metadata::{self, HIDDEN_PREFIX, Metadata, TableLocation};
 use crate::sql::{LONGEST_NAME, literal};
 use crate::table::PostgresTable;
 
@@ -29,13 +29,13 @@ pub fn check_schema(schema: &str) -> Result<()> {
     Ok(())
 }
 
-pub struct Postgres(Arc<Books>);
+pub struct Postgres(Arc<Metadata>);
 
 impl Postgres {
     /// Connects when it is first used.
     pub fn new(address: Address, schema: &str) -> Result<Self> {
         check_schema(schema)?;
-        Ok(Self(Arc::new(Books::new(Pool::new(address), schema))))
+        Ok(Self(Arc::new(Metadata::new(Pool::new(address), schema))))
     }
 
     /// The server, the database and the schema, for messages.
@@ -47,13 +47,14 @@ impl Postgres {
         failure.into_error(verb, &self.label())
     }
 
-    fn hidden(&self, name: &str) -> Result<Place> {
+    fn hidden(&self, name: &str) -> Result<TableLocation> {
         check_hidden_name(name)?;
-        Ok(Place::new(&self.0, format!("{HIDDEN_PREFIX}{name}")))
+        let key = format!("{HIDDEN_PREFIX}{name}");
+        Ok(TableLocation::new(&self.0, key))
     }
 
-    /// Before the first write there is no bookkeeping, and so no rows.
-    async fn ask_books(&self, sql: &str) -> Result<Vec<Row>> {
+    /// Before the first write there are no metadata tables, and so no rows.
+    async fn query_metadata(&self, sql: &str) -> Result<Vec<Row>> {
         let pool = &self.0.pool;
         let _turn = pool.turn().await;
         let connection = self
@@ -70,14 +71,14 @@ impl Postgres {
     }
 
     async fn try_writing(&self) -> Outcome {
-        let Books {
+        let Metadata {
             pool,
             schema,
             tables,
             ..
         } = &*self.0;
         let connection = pool.begin_writing().await?;
-        books::lock(&connection, schema).await?;
+        metadata::lock(&connection, schema).await?;
         self.0.create_if_missing(&connection).await?;
         let sql = format!(
             "CREATE TABLE {schema}._downpour_probe (); CREATE TEMPORARY TABLE _downpour_probe ();
@@ -88,16 +89,16 @@ impl Postgres {
         Ok(())
     }
 
-    async fn discard(&self, place: &Place) -> Outcome {
-        let Books {
+    async fn discard(&self, location: &TableLocation) -> Outcome {
+        let Metadata {
             pool,
             tables,
             edits,
             ..
         } = &*self.0;
         let connection = pool.begin_writing().await?;
-        books::lock(&connection, &place.shown).await?;
-        let (key, table) = (literal(&place.key), &place.shown);
+        metadata::lock(&connection, &location.shown).await?;
+        let (key, table) = (literal(&location.key), &location.shown);
         let sql = format!(
             "DELETE FROM {edits} WHERE relation = to_regclass({});
              DELETE FROM {tables} WHERE name = {key}; DROP TABLE IF EXISTS {table}",
@@ -124,7 +125,7 @@ impl Postgres {
 #[async_trait]
 impl Destination for Postgres {
     fn location(&self, table: &str) -> String {
-        self.0.location(table)
+        self.0.label(table)
     }
 
     async fn probe(&self) -> Result<()> {
@@ -139,14 +140,14 @@ impl Destination for Postgres {
              WHERE NOT starts_with(name, '{HIDDEN_PREFIX}') ORDER BY name",
             self.0.tables
         );
-        // One that the user has renamed is theirs.
+        // A table that the user has renamed is no longer ours.
         let in_place = |row: Row| {
-            let place = Place::new(&self.0, row.get(0));
-            let names = [false, true].map(|is_behind_view| place.storage_name(is_behind_view));
-            names.contains(&row.get(1)).then_some(place.key)
+            let location = TableLocation::new(&self.0, row.get(0));
+            let names = [false, true].map(|is_behind_view| location.storage_name(is_behind_view));
+            names.contains(&row.get(1)).then_some(location.key)
         };
         Ok(self
-            .ask_books(&sql)
+            .query_metadata(&sql)
             .await?
             .into_iter()
             .filter_map(in_place)
@@ -155,7 +156,7 @@ impl Destination for Postgres {
 
     async fn open(&self, table: &str, _: &TableOptions) -> Result<Box<dyn Table>> {
         check_table_name(table)?;
-        PostgresTable::open(Place::new(&self.0, table.into())).await
+        PostgresTable::open(TableLocation::new(&self.0, table.into())).await
     }
 
     async fn open_hidden(&self, name: &str) -> Result<Box<dyn Table>> {
@@ -163,9 +164,9 @@ impl Destination for Postgres {
     }
 
     async fn discard_hidden(&self, name: &str) -> Result<()> {
-        let place = self.hidden(name)?;
-        match self.discard(&place).await {
-            Err(failure) if !failure.is_missing_table() => Err(place.cannot("drop", failure)),
+        let location = self.hidden(name)?;
+        match self.discard(&location).await {
+            Err(failure) if !failure.is_missing_table() => Err(location.cannot("drop", failure)),
             _ => Ok(()),
         }
     }
@@ -184,30 +185,30 @@ impl Destination for Postgres {
             self.0.notes,
             literal(table)
         );
-        let rows = self.ask_books(&sql).await?;
+        let rows = self.query_metadata(&sql).await?;
         Ok(rows.first().map(|row| row.get::<_, Vec<u8>>(0).into()))
     }
 
     async fn pinned(&self) -> Result<Option<Arc<dyn Destination>>> {
-        let books = self
+        let metadata = self
             .0
             .pinned()
             .await
             .map_err(|it| self.cannot("read", it))?;
-        Ok(Some(Arc::new(Self(Arc::new(books)))))
+        Ok(Some(Arc::new(Self(Arc::new(metadata)))))
     }
 
     async fn check_change(&self, table: &str, columns: &[Column]) -> Result<()> {
         check_table_name(table)?;
-        let place = Place::new(&self.0, table.into());
-        let checked = dependents::check_change(&place, columns).await;
-        checked.map_err(|it| place.cannot("read", it))
+        let location = TableLocation::new(&self.0, table.into());
+        let checked = dependents::check_change(&location, columns).await;
+        checked.map_err(|it| location.cannot("read", it))
     }
 
     async fn notes(&self) -> Result<Vec<String>> {
         let sql = format!("SELECT name FROM {} ORDER BY name", self.0.notes);
         Ok(self
-            .ask_books(&sql)
+            .query_metadata(&sql)
             .await?
             .iter()
             .map(|row| row.get(0))

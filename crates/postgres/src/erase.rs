@@ -3,17 +3,17 @@
 use downpour_destination::Error;
 use tokio_postgres::types::Type;
 
-use crate::books::{self, Place, WRITING_SETTING};
 use crate::failure::{Outcome, unusable};
+use crate::metadata::{self, TableLocation, WRITING_SETTING};
 use crate::snapshot::{Snapshot, ensure_current};
 use crate::sql::literal;
 
 /// The server's write-ahead log and backups are beyond our reach.
-pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
-    let connection = place.books.pool.begin_writing().await?;
-    books::lock(&connection, &place.shown).await?;
-    ensure_current(&connection, place, Some(snapshot)).await?;
-    let table = place.storage(snapshot.is_behind_view);
+pub async fn erase_past(location: &TableLocation, snapshot: &Snapshot) -> Outcome {
+    let connection = location.metadata.pool.begin_writing().await?;
+    metadata::lock(&connection, &location.shown).await?;
+    ensure_current(&connection, location, Some(snapshot)).await?;
+    let table = location.storage(snapshot.is_behind_view);
     let sql =
         "SELECT quote_ident(c.relname) FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
                WHERE i.indrelid = $1::regclass AND i.indisvalid AND i.indpred IS NULL
@@ -23,7 +23,7 @@ pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
         .query_typed_opt(sql, &[(&table, Type::TEXT)])
         .await?;
     let index: String = index.map(|row| row.get(0)).ok_or_else(|| {
-        let problem = format!("`{}` has lost its index", place.location());
+        let problem = format!("`{}` has lost its index", location.label());
         unusable(problem, "create an index on its column `Id`")
     })?;
     // CLUSTER is VACUUM FULL within a transaction, so our lock and time limits hold for it.
@@ -34,7 +34,7 @@ pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
         "SELECT FROM pg_class WHERE oid = $1::regclass
          AND reltuples > (SELECT count(*) FROM {table})::real"
     );
-    let index = format!("{}.{index}", place.books.schema);
+    let index = format!("{}.{index}", location.metadata.schema);
     let kept = connection
         .query_typed_opt(&sql, &[(&index, Type::TEXT)])
         .await?;
@@ -42,7 +42,7 @@ pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
         return Err(Error::Unreachable {
             problem: format!(
                 "an older transaction or a replica can still see removed rows of `{}`",
-                place.location()
+                location.label()
             ),
             remedy: "let it end, then run again".into(),
         }
@@ -53,10 +53,10 @@ pub async fn erase_past(place: &Place, snapshot: &Snapshot) -> Outcome {
         0 => format!(
             "SET LOCAL {WRITING_SETTING} = {}; INSERT INTO {table} (\"Id\") VALUES ('');
              ANALYZE {table}; DELETE FROM {table} WHERE \"Id\" = ''",
-            literal(&place.storage_name(snapshot.is_behind_view))
+            literal(&location.storage_name(snapshot.is_behind_view))
         ),
         _ => format!("ANALYZE {table}"),
     };
     connection.batch_execute(&sql).await?;
-    Ok(place.books.pool.commit(connection).await?)
+    Ok(location.metadata.pool.commit(connection).await?)
 }

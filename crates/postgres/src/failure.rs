@@ -48,8 +48,8 @@ impl Failure {
         self.is(&SqlState::UNDEFINED_TABLE) || self.is(&SqlState::INVALID_SCHEMA_NAME)
     }
 
-    /// `verb` and `location` complete "cannot ...".
-    pub fn into_error(self, verb: &str, location: &str) -> Error {
+    /// `verb` and `label` complete "cannot ...".
+    pub fn into_error(self, verb: &str, label: &str) -> Error {
         let has_changed = self.is_missing_table()
             || [
                 SqlState::UNDEFINED_COLUMN,
@@ -58,7 +58,7 @@ impl Failure {
             ]
             .iter()
             .any(|state| self.is(state));
-        let action = format!("{verb} `{location}`");
+        let action = format!("{verb} `{label}`");
         match self {
             Self::Known(error) => error,
             // An error with a context comes from a trigger, not from a statement of ours.
@@ -71,7 +71,7 @@ impl Failure {
                 }
             }
             Self::Server(_) | Self::Stale => Error::Stale {
-                table: location.into(),
+                table: label.into(),
             },
         }
     }

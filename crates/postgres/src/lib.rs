@@ -1,16 +1,16 @@
 //! Keeps downpour's tables in one schema of a PostgreSQL database.
 //!
-//! Each table's checkpoint is a row of a bookkeeping table beside it, so one transaction commits
+//! Each table's checkpoint is a row of a metadata table beside it, so one transaction commits
 //! both. A table holds no connection unless it is being read or written.
 
-mod books;
 mod connect;
+mod definition;
 mod dependents;
 mod destination;
 mod erase;
 mod failure;
+mod metadata;
 mod read;
-mod shape;
 mod snapshot;
 mod spool;
 mod sql;

@@ -14,13 +14,13 @@ use tokio::sync::Mutex;
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
-use crate::books::Place;
 use crate::connect::{Connection, Holder};
 use crate::failure::{Failure, Outcome};
+use crate::metadata::TableLocation;
 use crate::snapshot::{Snapshot, ensure_current};
 use crate::spool::{BatchSpool, SpooledBatches};
 use crate::sql::{identifier, list};
-use crate::values::{Raw, decode};
+use crate::values::{RawValue, decode};
 
 const BATCH_BYTES: usize = 4 << 20;
 /// About what a value costs in memory beside its bytes, while its batch is gathered.
@@ -33,7 +33,7 @@ pub fn tids<'a>(rows: impl IntoIterator<Item = &'a RowRef>) -> Vec<String> {
 }
 
 fn row_ref(row: &Row) -> RowRef {
-    let bytes = row.get::<_, Raw>(0).0.iter();
+    let bytes = row.get::<_, RawValue>(0).0.iter();
     RowRef(bytes.fold(0, |at, byte| at << 8 | u64::from(*byte)))
 }
 
@@ -42,37 +42,37 @@ fn bytes_of(row: &Row) -> usize {
 }
 
 /// Some columns of one version of a table.
-pub struct Reader {
-    pub place: Place,
+pub struct SnapshotReader {
+    pub location: TableLocation,
     pub snapshot: Arc<Snapshot>,
     pub schema: SchemaRef,
 }
 
-impl Reader {
-    /// Those that are asked for and committed.
+impl SnapshotReader {
+    /// The columns that are asked for and committed.
     fn columns(&self) -> impl Iterator<Item = &Column> {
         let fields = self.schema.fields().iter();
-        fields.filter_map(|field| self.snapshot.shape.column(field.name()))
+        fields.filter_map(|field| self.snapshot.definition.column(field.name()))
     }
 
     fn select(&self, rest: &str) -> String {
-        let shape = &self.snapshot.shape;
-        let values = self.columns().map(|column| shape.value(column));
+        let definition = &self.snapshot.definition;
+        let values = self.columns().map(|column| definition.value(column));
         format!(
             "SELECT {} FROM {} t {} {rest}",
             list(["t.ctid".into()].into_iter().chain(values)),
-            self.place.storage(self.snapshot.is_behind_view),
-            shape.overflow_join(self.columns()),
+            self.location.storage(self.snapshot.is_behind_view),
+            definition.overflow_join(self.columns()),
         )
     }
 
     async fn begin(&self) -> Outcome<Connection> {
-        let connection = self.place.books.begin_reading().await?;
+        let connection = self.location.metadata.begin_reading().await?;
         // Before the snapshot is taken, which would miss the rows of a table rewritten since.
-        let storage = self.place.storage(self.snapshot.is_behind_view);
+        let storage = self.location.storage(self.snapshot.is_behind_view);
         let lock = format!("LOCK TABLE {storage} IN ACCESS SHARE MODE");
         connection.batch_execute(&lock).await?;
-        ensure_current(&connection, &self.place, Some(&self.snapshot)).await?;
+        ensure_current(&connection, &self.location, Some(&self.snapshot)).await?;
         Ok(connection)
     }
 
@@ -83,7 +83,7 @@ impl Reader {
         keys: &(dyn ToSql + Sync),
         most_bytes: usize,
     ) -> Outcome<Vec<Row>> {
-        let pool = &self.place.books.pool;
+        let pool = &self.location.metadata.pool;
         let _turn = pool.turn().await;
         let connection = self.begin().await?;
         let sql = self.select(rest);
@@ -102,7 +102,7 @@ impl Reader {
     fn batch(&self, rows: &[Row]) -> Outcome<RecordBatch> {
         let mut at = 0;
         let columns = self.schema.fields().iter().map(|field| {
-            match self.snapshot.shape.column(field.name()) {
+            match self.snapshot.definition.column(field.name()) {
                 Some(column) => {
                     at += 1;
                     decode(rows, at, column.ty)
@@ -147,7 +147,7 @@ impl Reader {
 
     /// The scan takes its connection when it is first read, or when [`Scan::begin`] is called.
     pub fn scan(self, synced_after: Option<i64>) -> (RowStream, Weak<Mutex<Scan>>) {
-        let is_dated = self.snapshot.shape.column(SYNCED_AT_COLUMN).is_some();
+        let is_dated = self.snapshot.definition.column(SYNCED_AT_COLUMN).is_some();
         // In two parts, each of which the server holds exactly.
         let after = synced_after.filter(|micros| is_dated && *micros > 0);
         let filter = after.map_or(String::new(), |micros| {
@@ -169,7 +169,7 @@ impl Reader {
         let batches = stream::try_unfold(scan, |scan| async move {
             let mut own = scan.lock().await;
             let next = own.next().await;
-            let next = next.map_err(|failure| own.reader.place.cannot("read", failure))?;
+            let next = next.map_err(|failure| own.reader.location.cannot("read", failure))?;
             drop(own);
             Ok(next.map(|batch| (batch, scan)))
         });
@@ -179,7 +179,7 @@ impl Reader {
 
 pub struct Scan {
     shared: Weak<Mutex<Scan>>,
-    reader: Reader,
+    reader: SnapshotReader,
     sql: String,
     state: State,
 }
@@ -205,7 +205,7 @@ impl Holder for Mutex<Scan> {
 }
 
 impl Scan {
-    /// Fixes the rows that it will give.
+    /// Opens the scan's snapshot, so that later commits do not change its rows.
     pub async fn begin(&mut self) -> Outcome {
         if let State::Waiting = self.state {
             let connection = self.reader.begin().await?;
@@ -213,7 +213,8 @@ impl Scan {
                 .query_typed_raw(&self.sql, Vec::<(bool, Type)>::new())
                 .await?;
             self.state = State::Reading(connection, Box::pin(rows));
-            self.reader.place.books.pool.add_holder(self.shared.clone());
+            let pool = &self.reader.location.metadata.pool;
+            pool.add_holder(self.shared.clone());
         }
         Ok(())
     }
@@ -245,7 +246,7 @@ impl Scan {
                 return self.reader.batch(&gathered).map(Some);
             }
         }
-        self.reader.place.books.pool.release(connection).await;
+        self.reader.location.metadata.pool.release(connection).await;
         (!gathered.is_empty())
             .then(|| self.reader.batch(&gathered))
             .transpose()

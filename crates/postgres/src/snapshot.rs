@@ -1,12 +1,12 @@
-//! A table as the bookkeeping and the server's catalog describe it.
+//! A table as the metadata tables and the server's catalog describe it.
 
 use downpour_destination::{Error, Format, ID_COLUMN, Layout, Stored, arrow_schema};
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Row};
 
-use crate::books::Place;
+use crate::definition::{StoredDefinition, column_type, sql_type};
 use crate::failure::{Failure, Outcome, unusable};
-use crate::shape::{Shape, column_type, sql_type};
+use crate::metadata::TableLocation;
 use crate::sql::{literal, shorten};
 
 pub const EDIT_TRIGGER: &str = "_downpour_note_edit";
@@ -17,9 +17,9 @@ pub const UNFINISHED_COMMENT: &str = "downpour is adding this column";
 pub struct Snapshot {
     pub stored: Stored,
     /// With our columns as they really are, which someone else may have changed.
-    pub shape: Shape,
+    pub definition: StoredDefinition,
     /// Every column of the table, the user's own included.
-    pub physical: Vec<Physical>,
+    pub physical: Vec<CatalogColumn>,
     pub is_behind_view: bool,
     pub lacks_view: bool,
     pub primary_key: Option<String>,
@@ -30,21 +30,21 @@ pub struct Snapshot {
 }
 
 #[derive(Clone, Debug)]
-pub struct Physical {
+pub struct CatalogColumn {
     pub name: String,
     pub sql_type: String,
     pub is_unfinished: bool,
 }
 
-/// The bookkeeping's row `b`, if its table is still there, and the count `e.edits`.
-fn entry(place: &Place) -> String {
-    let (tables, edits) = (&place.books.tables, &place.books.edits);
+/// The table's metadata row `b`, if its table is still there, and the count `e.edits`.
+fn entry(location: &TableLocation) -> String {
+    let (tables, edits) = (&location.metadata.tables, &location.metadata.edits);
     format!(
         "{tables} b, LATERAL (SELECT count(*) AS edits FROM {edits} WHERE relation = b.relation) e
          WHERE b.name = {} AND b.relation IN (to_regclass({}), to_regclass({}))",
-        literal(&place.key),
-        literal(&place.shown),
-        literal(&place.storage(true)),
+        literal(&location.key),
+        literal(&location.shown),
+        literal(&location.storage(true)),
     )
 }
 
@@ -53,10 +53,10 @@ const VERSION: &str = "concat_ws(' ', b.revision, e.edits, pg_relation_filenode(
 /// Fails as stale unless the table is as `snapshot` has it, or is absent as that is.
 pub async fn ensure_current(
     client: &Client,
-    place: &Place,
+    location: &TableLocation,
     snapshot: Option<&Snapshot>,
 ) -> Outcome {
-    let sql = format!("SELECT {VERSION} FROM {}", entry(place));
+    let sql = format!("SELECT {VERSION} FROM {}", entry(location));
     let now = client.query_typed_opt(&sql, &[]).await?;
     let is_same = now.as_ref().map(|row| row.get(0)) == snapshot.map(|it| it.version.as_str());
     is_same.then_some(()).ok_or(Failure::Stale)
@@ -64,42 +64,42 @@ pub async fn ensure_current(
 
 impl Snapshot {
     /// `None` if there is no such table. Fails if the name is another's.
-    pub async fn open(place: &Place) -> Outcome<Option<Self>> {
-        let pool = &place.books.pool;
+    pub async fn open(location: &TableLocation) -> Outcome<Option<Self>> {
+        let pool = &location.metadata.pool;
         let _turn = pool.turn().await;
-        let connection = place.books.begin_opening().await?;
-        let opened = Self::open_on(&connection, place).await;
+        let connection = location.metadata.begin_opening().await?;
+        let opened = Self::open_on(&connection, location).await;
         pool.release(connection).await;
         opened
     }
 
-    async fn open_on(client: &Client, place: &Place) -> Outcome<Option<Self>> {
-        let books = &place.books;
+    async fn open_on(client: &Client, location: &TableLocation) -> Outcome<Option<Self>> {
+        let metadata = &location.metadata;
         let sql = "SELECT coalesce(bool_or(c.relname = '_downpour_tables'), false),
                           coalesce(bool_or(c.relname = $2), false)
                    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
                    WHERE n.nspname = $1::name AND c.relname IN ('_downpour_tables', $2::name)";
-        let name = shorten(&place.key);
+        let name = shorten(&location.key);
         let parameters = [
-            (&books.schema_name as _, Type::TEXT),
+            (&metadata.schema_name as _, Type::TEXT),
             (&name as _, Type::TEXT),
         ];
         let found = client.query_typed_one(sql, &parameters).await?;
-        let (has_books, is_taken): (bool, bool) = (found.get(0), found.get(1));
-        if has_books && let Some(snapshot) = Self::load(client, place).await? {
+        let (has_metadata, is_taken): (bool, bool) = (found.get(0), found.get(1));
+        if has_metadata && let Some(snapshot) = Self::load(client, location).await? {
             return Ok(Some(snapshot));
         }
         // Asked again, since a table of ours may have been discarded in between.
         if is_taken && client.query_typed_one(sql, &parameters).await?.get(1) {
-            return Err(foreign(place));
+            return Err(foreign(location));
         }
-        if has_books {
-            refuse_namesake(client, place).await?;
+        if has_metadata {
+            refuse_other_case(client, location).await?;
         }
         Ok(None)
     }
 
-    pub async fn load(client: &Client, place: &Place) -> Outcome<Option<Self>> {
+    pub async fn load(client: &Client, location: &TableLocation) -> Outcome<Option<Self>> {
         let sql = format!(
             "SELECT b.revision, b.commits, b.rows, b.shape, b.checkpoint, e.edits,
                 {VERSION} AS version,
@@ -116,60 +116,60 @@ impl Snapshot {
                     ON (d.objoid, d.classoid, d.objsubid) = (attrelid, 'pg_class'::regclass, attnum)
                  WHERE attrelid = b.relation AND attnum > 0 AND NOT attisdropped)::text AS columns
              FROM {}",
-            entry(place)
+            entry(location)
         );
         let Some(row) = client
-            .query_typed_opt(&sql, &[(&place.shown, Type::TEXT)])
+            .query_typed_opt(&sql, &[(&location.shown, Type::TEXT)])
             .await?
         else {
             return Ok(None);
         };
-        let mut snapshot = Self::of(&row, place)?;
+        let mut snapshot = Self::of(&row, location)?;
         if snapshot.stored.disturbed {
             let sql = format!(
                 "SELECT count(*) FROM {}",
-                place.storage(snapshot.is_behind_view)
+                location.storage(snapshot.is_behind_view)
             );
             snapshot.stored.rows = client.query_typed_one(&sql, &[]).await?.get::<_, i64>(0) as u64;
         }
         Ok(Some(snapshot))
     }
 
-    fn of(row: &Row, place: &Place) -> Outcome<Self> {
+    fn of(row: &Row, location: &TableLocation) -> Outcome<Self> {
         let number = |name: &str| row.get::<_, Option<i64>>(name).unwrap_or(0) as u64;
-        let saved: Shape = serde_json::from_str(row.get("shape")).map_err(|_| {
+        let saved: StoredDefinition = serde_json::from_str(row.get("shape")).map_err(|_| {
             unusable(
-                format!("cannot make sense of the record of `{}`", place.location()),
+                format!("cannot make sense of the record of `{}`", location.label()),
                 "a newer downpour may have written it; upgrade this one",
             )
         })?;
         let columns: Option<Vec<(String, String, bool)>> = row
             .get::<_, Option<&str>>("columns")
             .and_then(|json| serde_json::from_str(json).ok());
-        let physical = |(name, sql_type, is_unfinished)| Physical {
+        let physical = |(name, sql_type, is_unfinished)| CatalogColumn {
             name,
             sql_type,
             is_unfinished,
         };
         let physical = Vec::from_iter(columns.into_iter().flatten().map(physical));
-        let shape = as_it_is(&saved, &physical, place)?;
+        let definition = actual_definition(&saved, &physical, location)?;
 
         let (is_behind_view, is_watched): (bool, bool) =
             (row.get("is_behind_view"), row.get("is_watched"));
         let lacks_view = match row.get("shown_kind") {
             None => true,
             Some("v") => false,
-            Some(_) if is_behind_view => return Err(foreign(place)),
+            Some(_) if is_behind_view => return Err(foreign(location)),
             Some(_) => false,
         };
         let stored = Stored {
             checkpoint: row.get::<_, Vec<u8>>("checkpoint").into(),
             revision: number("revision"),
-            schema: arrow_schema(&shape.columns),
-            description: shape.description.clone(),
+            schema: arrow_schema(&definition.columns),
+            description: definition.description.clone(),
             partition_by: Vec::new(),
             rows: number("rows"),
-            disturbed: number("edits") > 0 || shape != saved || !is_watched || lacks_view,
+            disturbed: number("edits") > 0 || definition != saved || !is_watched || lacks_view,
             layout: Layout {
                 format: Format::Postgres,
                 version: number("commits").saturating_sub(1),
@@ -182,7 +182,7 @@ impl Snapshot {
             edits: number("edits"),
             version: row.get("version"),
             stored,
-            shape,
+            definition,
             physical,
             is_behind_view,
             lacks_view,
@@ -190,20 +190,24 @@ impl Snapshot {
         })
     }
 
-    pub fn physical(&self, column: &str) -> Option<&Physical> {
+    pub fn physical(&self, column: &str) -> Option<&CatalogColumn> {
         let name = shorten(column);
         self.physical.iter().find(|physical| physical.name == name)
     }
 }
 
-fn foreign(place: &Place) -> Failure {
-    let location = place.location();
-    Error::Foreign { location }.into()
+fn foreign(location: &TableLocation) -> Failure {
+    let label = location.label();
+    Error::Foreign { location: label }.into()
 }
 
 /// Without the columns that someone else has dropped, and with the types that they have chosen.
-fn as_it_is(saved: &Shape, physical: &[Physical], place: &Place) -> Outcome<Shape> {
-    let mut shape = Shape {
+fn actual_definition(
+    saved: &StoredDefinition,
+    physical: &[CatalogColumn],
+    location: &TableLocation,
+) -> Outcome<StoredDefinition> {
+    let mut definition = StoredDefinition {
         columns: Vec::new(),
         ..saved.clone()
     };
@@ -220,21 +224,21 @@ fn as_it_is(saved: &Shape, physical: &[Physical], place: &Place) -> Outcome<Shap
                 unusable(
                     format!(
                         "someone else changed `{name}` of `{}` to {}",
-                        place.location(),
+                        location.label(),
                         now.sql_type
                     ),
                     format!("change it back to {ours}, or drop the column to have it filled again"),
                 )
             })?;
         }
-        shape.columns.push(column);
+        definition.columns.push(column);
     }
-    match shape.column(ID_COLUMN) {
-        Some(id) if sql_type(id.ty) == "text" => Ok(shape),
+    match definition.column(ID_COLUMN) {
+        Some(id) if sql_type(id.ty) == "text" => Ok(definition),
         _ => Err(unusable(
             format!(
                 "`{}` no longer has the text column `{ID_COLUMN}`",
-                place.location()
+                location.label()
             ),
             "restore that column, or drop the table to have it loaded again",
         )
@@ -243,23 +247,23 @@ fn as_it_is(saved: &Shape, physical: &[Physical], place: &Place) -> Outcome<Shap
 }
 
 /// A change of case in the config would otherwise leave the old table behind, looking current.
-async fn refuse_namesake(client: &Client, place: &Place) -> Outcome {
+async fn refuse_other_case(client: &Client, location: &TableLocation) -> Outcome {
     let sql = format!(
         "SELECT name FROM {} b JOIN pg_class c ON c.oid = b.relation
          WHERE lower(name) = lower($1) AND name <> $1 LIMIT 1",
-        place.books.tables
+        location.metadata.tables
     );
     match client
-        .query_typed_opt(&sql, &[(&place.key, Type::TEXT)])
+        .query_typed_opt(&sql, &[(&location.key, Type::TEXT)])
         .await?
     {
-        Some(row) if !place.is_hidden() => {
+        Some(row) if !location.is_hidden() => {
             let other: &str = row.get(0);
             Err(unusable(
                 format!(
                     "`{}` differs only in case from `{}`",
-                    place.key,
-                    place.books.location(other)
+                    location.key,
+                    location.metadata.label(other)
                 ),
                 format!("spell the table `{other}`, or give it another name"),
             )

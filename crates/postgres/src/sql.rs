@@ -1,8 +1,8 @@
 //! Names and text as SQL spells them.
 
-use aws_lc_rs::digest::{SHA256, digest};
+use std::borrow::Cow;
 
-use crate::values::without_nul;
+use aws_lc_rs::digest::{SHA256, digest};
 
 /// The server cuts longer names short, which would make some of them equal.
 pub const LONGEST_NAME: usize = 63;
@@ -21,6 +21,14 @@ pub fn shorten(name: &str) -> String {
 
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", shorten(name).replace('"', "\"\""))
+}
+
+/// The server's text cannot hold NUL.
+pub fn without_nul(text: &str) -> Cow<'_, str> {
+    match text.contains('\0') {
+        true => text.replace('\0', "\u{fffd}").into(),
+        false => text.into(),
+    }
 }
 
 /// Means the same whatever `standard_conforming_strings` is.

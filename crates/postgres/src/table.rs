@@ -14,11 +14,11 @@ use downpour_destination::{
 use futures::{StreamExt, stream};
 use tokio::sync::Mutex;
 
-use crate::books::Place;
-use crate::connect::Hold;
+use crate::connect::KeepPermit;
+use crate::definition::{StoredDefinition, sql_type};
 use crate::failure::Outcome;
-use crate::read::{Reader, Scan};
-use crate::shape::{Shape, sql_type};
+use crate::metadata::TableLocation;
+use crate::read::{Scan, SnapshotReader};
 use crate::snapshot::Snapshot;
 use crate::spool::ChunkSpool;
 use crate::values::{self, Chunk};
@@ -28,35 +28,35 @@ use crate::write::{Change, Transaction};
 const BUFFER_BYTES: usize = 1 << 20;
 
 pub struct PostgresTable {
-    place: Place,
+    location: TableLocation,
     snapshot: Option<Arc<Snapshot>>,
-    staged: Staged,
-    /// Scans that must fix their rows before our next commit.
+    staged: StagedChanges,
+    /// Scans that must open their snapshots before our next commit.
     scans: std::sync::Mutex<Vec<Weak<Mutex<Scan>>>>,
     /// A write has failed or was dropped, so what is staged may be incomplete.
     needs_reload: bool,
 }
 
 #[derive(Default)]
-struct Staged {
-    shape: Option<(Shape, SchemaRef)>,
+struct StagedChanges {
+    definition: Option<(StoredDefinition, SchemaRef)>,
     removed: BTreeSet<RowRef>,
     is_cleared: bool,
     has_rows: bool,
     buffered: Vec<Chunk>,
-    /// Rows from before `buffered`, for want of the `hold`.
+    /// Rows from before `buffered`, kept on disk while another table has the `permit`.
     spool: Option<ChunkSpool>,
-    /// Open between calls only with the `hold`.
+    /// Open between calls only with the `permit`.
     transaction: Option<Transaction>,
-    hold: Option<Hold>,
+    permit: Option<KeepPermit>,
 }
 
 impl PostgresTable {
-    pub async fn open(place: Place) -> Result<Box<dyn Table>> {
+    pub async fn open(location: TableLocation) -> Result<Box<dyn Table>> {
         let mut table = Self {
-            place,
+            location,
             snapshot: None,
-            staged: Staged::default(),
+            staged: StagedChanges::default(),
             scans: Default::default(),
             needs_reload: false,
         };
@@ -65,26 +65,26 @@ impl PostgresTable {
     }
 
     /// The columns that rows are written with.
-    fn shape(&self) -> Result<(&Shape, &SchemaRef)> {
-        match (&self.staged.shape, &self.snapshot) {
+    fn definition(&self) -> Result<(&StoredDefinition, &SchemaRef)> {
+        match (&self.staged.definition, &self.snapshot) {
             _ if self.needs_reload => Err(misuse("a table was written after a failure")),
-            (Some((shape, schema)), _) => Ok((shape, schema)),
-            (None, Some(snapshot)) => Ok((&snapshot.shape, &snapshot.stored.schema)),
+            (Some((definition, schema)), _) => Ok((definition, schema)),
+            (None, Some(snapshot)) => Ok((&snapshot.definition, &snapshot.stored.schema)),
             (None, None) => Err(misuse("a table was written before it was defined")),
         }
     }
 
     fn schema_of(&self, columns: &[&str]) -> Result<SchemaRef> {
         let committed = self.stored().map(|stored| &stored.schema);
-        let staged = self.staged.shape.as_ref().map(|(_, schema)| schema);
-        project(&self.place.location(), committed, staged, columns)
+        let staged = self.staged.definition.as_ref().map(|(_, schema)| schema);
+        project(&self.location.label(), committed, staged, columns)
     }
 
     /// `None` if there is no table to read.
-    fn reader(&self, schema: &SchemaRef) -> Option<Reader> {
-        Some(Reader {
+    fn reader(&self, schema: &SchemaRef) -> Option<SnapshotReader> {
+        Some(SnapshotReader {
             snapshot: self.snapshot.clone()?,
-            place: self.place.clone(),
+            location: self.location.clone(),
             schema: schema.clone(),
         })
     }
@@ -106,7 +106,7 @@ impl PostgresTable {
     async fn begin_scans(&mut self) -> Outcome {
         let scans = std::mem::take(self.scans.get_mut().expect("no panic holds the scans"));
         for scan in scans.iter().filter_map(Weak::upgrade) {
-            // One that is locked is being read, so it has begun.
+            // A locked scan is being read, so it has its snapshot already.
             if let Ok(mut scan) = scan.try_lock() {
                 scan.begin().await?;
             }
@@ -115,11 +115,11 @@ impl PostgresTable {
     }
 
     /// One table at a time streams its rows to the server. The others keep theirs on disk.
-    async fn empty_buffer(&mut self, shape: &Shape) -> Outcome {
-        let (staged, pool) = (&mut self.staged, &self.place.books.pool);
-        staged.hold = staged.hold.take().or_else(|| pool.try_hold());
-        if staged.hold.is_some() {
-            self.staged.transaction = Some(self.send(shape).await?);
+    async fn empty_buffer(&mut self, definition: &StoredDefinition) -> Outcome {
+        let (staged, pool) = (&mut self.staged, &self.location.metadata.pool);
+        staged.permit = staged.permit.take().or_else(|| pool.try_keep());
+        if staged.permit.is_some() {
+            self.staged.transaction = Some(self.send(definition).await?);
             return Ok(());
         }
         let spool = staged.spool.take().map_or_else(ChunkSpool::new, Ok)?;
@@ -129,10 +129,10 @@ impl PostgresTable {
     }
 
     /// Hands the waiting rows to the server.
-    async fn send(&mut self, shape: &Shape) -> Outcome<Transaction> {
+    async fn send(&mut self, definition: &StoredDefinition) -> Outcome<Transaction> {
         let mut transaction = match self.staged.transaction.take() {
             Some(open) => open,
-            None => Transaction::begin(&self.place, self.snapshot.clone(), shape).await?,
+            None => Transaction::begin(&self.location, self.snapshot.clone(), definition).await?,
         };
         let may_replace = self.staged.is_cleared || !self.staged.removed.is_empty();
         if let Some(mut spool) = self.staged.spool.take() {
@@ -146,9 +146,9 @@ impl PostgresTable {
         Ok(transaction)
     }
 
-    async fn write(&mut self, shape: &Shape, checkpoint: &[u8]) -> Outcome<Snapshot> {
+    async fn write(&mut self, next: &StoredDefinition, checkpoint: &[u8]) -> Outcome<Snapshot> {
         self.begin_scans().await?;
-        let transaction = self.send(shape).await?;
+        let transaction = self.send(next).await?;
         let removed = match self.reader(&self.schema_of(&[])?) {
             // Rows that went straight into the table before `clear` must outlive it.
             Some(reader) if self.staged.is_cleared && transaction.has_added_rows() => {
@@ -168,10 +168,10 @@ impl Table for PostgresTable {
     }
 
     async fn reload(&mut self) -> Result<()> {
-        (self.staged, self.needs_reload) = (Staged::default(), true);
-        let opened = Snapshot::open(&self.place).await;
+        (self.staged, self.needs_reload) = (StagedChanges::default(), true);
+        let opened = Snapshot::open(&self.location).await;
         self.snapshot = opened
-            .map_err(|it| self.place.cannot("open", it))?
+            .map_err(|it| self.location.cannot("open", it))?
             .map(Arc::new);
         self.needs_reload = false;
         Ok(())
@@ -183,7 +183,7 @@ impl Table for PostgresTable {
             Some(reader) => reader
                 .find(ids)
                 .await
-                .map_err(|it| self.place.cannot("read", it)),
+                .map_err(|it| self.location.cannot("read", it)),
             None => Ok(Found {
                 rows: RecordBatch::new_empty(schema),
                 refs: Vec::new(),
@@ -197,7 +197,7 @@ impl Table for PostgresTable {
             Some(reader) => reader
                 .fetch(rows)
                 .await
-                .map_err(|it| self.place.cannot("read", it)),
+                .map_err(|it| self.location.cannot("read", it)),
             None => Ok(RecordBatch::new_empty(schema)),
         }
     }
@@ -214,39 +214,39 @@ impl Table for PostgresTable {
         values::fit(ty, values)
     }
 
-    fn define(&mut self, definition: &Definition) -> Result<()> {
-        let mut shape = Shape::of(definition, &self.place.location())?;
+    fn define(&mut self, requested: &Definition) -> Result<()> {
+        let mut definition = StoredDefinition::of(requested, &self.location.label())?;
         if let Some(snapshot) = &self.snapshot {
-            let mut lost = snapshot.shape.columns.iter().filter(|old| {
-                shape
+            let mut lost = snapshot.definition.columns.iter().filter(|old| {
+                definition
                     .column(&old.name)
                     .is_none_or(|new| sql_type(new.ty) != sql_type(old.ty))
             });
             if let Some(lost) = lost.next().filter(|_| !self.staged.is_cleared) {
-                return Err(cannot_drop(&self.place.location(), &lost.name));
+                return Err(cannot_drop(&self.location.label(), &lost.name));
             }
-            shape.spilled.clone_from(&snapshot.shape.spilled);
+            definition.spilled.clone_from(&snapshot.definition.spilled);
         }
-        if self.staged.has_rows && *self.shape()?.0 != shape {
+        if self.staged.has_rows && *self.definition()?.0 != definition {
             return Err(misuse("columns were changed after rows were inserted"));
         }
-        let schema = arrow_schema(&shape.columns);
-        self.staged.shape = Some((shape, schema));
+        let schema = arrow_schema(&definition.columns);
+        self.staged.definition = Some((definition, schema));
         Ok(())
     }
 
     async fn insert(&mut self, rows: RecordBatch) -> Result<()> {
-        let shape = self
-            .shape()
-            .map(|(shape, schema)| (shape.clone(), schema.clone()));
+        let definition = self
+            .definition()
+            .map(|(definition, schema)| (definition.clone(), schema.clone()));
         self.needs_reload = true;
-        let (shape, schema) = shape?;
+        let (definition, schema) = definition?;
         let rows = check_inserted(rows, schema)?;
         self.staged.has_rows = true;
         if rows.num_rows() > 0 {
             self.staged
                 .buffered
-                .push(values::encode(&shape.columns, &rows));
+                .push(values::encode(&definition.columns, &rows));
         }
         let buffered: usize = self
             .staged
@@ -255,8 +255,8 @@ impl Table for PostgresTable {
             .map(|chunk| chunk.data.len())
             .sum();
         if buffered >= BUFFER_BYTES {
-            let emptied = self.empty_buffer(&shape).await;
-            emptied.map_err(|it| self.place.cannot("write to", it))?;
+            let emptied = self.empty_buffer(&definition).await;
+            emptied.map_err(|it| self.location.cannot("write to", it))?;
         }
         self.needs_reload = false;
         Ok(())
@@ -271,13 +271,13 @@ impl Table for PostgresTable {
     }
 
     async fn commit(&mut self, checkpoint: Bytes) -> Result<()> {
-        let shape = self.shape()?.0.clone();
+        let definition = self.definition()?.0.clone();
         self.needs_reload = true;
-        let written = self.write(&shape, &checkpoint).await;
+        let written = self.write(&definition, &checkpoint).await;
         self.snapshot = Some(Arc::new(
-            written.map_err(|it| self.place.cannot("write to", it))?,
+            written.map_err(|it| self.location.cannot("write to", it))?,
         ));
-        (self.staged, self.needs_reload) = (Staged::default(), false);
+        (self.staged, self.needs_reload) = (StagedChanges::default(), false);
         Ok(())
     }
 
@@ -288,8 +288,8 @@ impl Table for PostgresTable {
 
     async fn erase_past(&mut self) -> Result<()> {
         if let Some(snapshot) = &self.snapshot {
-            let erased = crate::erase::erase_past(&self.place, snapshot).await;
-            erased.map_err(|it| self.place.cannot("rewrite", it))?;
+            let erased = crate::erase::erase_past(&self.location, snapshot).await;
+            erased.map_err(|it| self.location.cannot("rewrite", it))?;
         }
         // The rows have new addresses.
         self.reload().await

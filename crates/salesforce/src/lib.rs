@@ -6,7 +6,9 @@
 
 mod api;
 mod auth;
+mod call;
 mod client;
+mod connect;
 mod error;
 mod filter;
 mod id;
@@ -17,6 +19,7 @@ mod settings;
 mod soql;
 mod transport;
 mod version;
+mod wire;
 
 pub use api::blob::Body;
 pub use api::bulk::{Job, JobApi, JobRef, JobState};
@@ -29,7 +32,9 @@ pub use api::questions::{Answers, Questions};
 pub use api::results::ResultPage;
 pub use api::updated::UpdateLog;
 pub use auth::{BrowserLogin, finish_token_exchanges};
-pub use client::{Client, Clock};
+pub use call::LARGEST_PAGE;
+pub use call::composite::{MOST_QUERIES as QUERIES_A_CALL, MOST_SUBREQUESTS as READS_A_CALL};
+pub use client::Client;
 pub use error::{Error, ErrorKind, Result};
 pub use filter::Filter;
 pub use id::RecordId;
@@ -39,7 +44,6 @@ pub use secret::Secret;
 pub use settings::{Budget, Login, Settings};
 pub use soql::{Condition, Literal, Op, Query, Scope};
 pub use transport::budget::ApiUsage;
-pub use transport::call::LARGEST_PAGE;
-pub use transport::composite::{MOST_QUERIES as QUERIES_A_CALL, MOST_SUBREQUESTS as READS_A_CALL};
-pub use transport::network::{Http, RawBody};
 pub use version::ApiVersion;
+pub use wire::Clock;
+pub use wire::network::{Http, RawBody};

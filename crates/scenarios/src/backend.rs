@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use downpour_avro::Lake;
 #[cfg(feature = "servers")]
 use downpour_bucket::testing::Site;
 use downpour_delta::testing::FaultyStore;
 use downpour_destination::Destination;
+use downpour_lake::Lake;
 #[cfg(feature = "servers")]
 use downpour_postgres::testing::Scratch;
 use downpour_salesforce::Clock;

@@ -5,10 +5,10 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use downpour_avro::Lake;
 use downpour_config::{Config, DestinationConfig, Exit, Failure, Result, unless_cancelled};
 use downpour_destination::Destination;
 use downpour_engine::{Engine, Observer};
+use downpour_lake::Lake;
 use downpour_salesforce::{Client, ErrorKind};
 use tokio_util::sync::CancellationToken;
 

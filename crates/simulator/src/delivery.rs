@@ -12,7 +12,7 @@ use http::{HeaderValue, header};
 use tokio::time::Instant;
 
 use crate::Fault;
-use crate::api::{Pieces, Reply};
+use crate::api::{Pieces, Reply, joined};
 
 /// A response body. An error is a connection reset.
 pub type Body = BoxStream<'static, io::Result<Bytes>>;
@@ -91,10 +91,6 @@ fn reset() -> io::Error {
         io::ErrorKind::ConnectionReset,
         "connection reset by the simulated org",
     )
-}
-
-pub(crate) fn joined(pieces: Pieces) -> Bytes {
-    pieces.collect::<Vec<_>>().concat().into()
 }
 
 fn first_half(pieces: Pieces) -> Bytes {

@@ -9,9 +9,11 @@ use chrono::TimeDelta;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{StatusCode, header};
 
-use crate::api::{ApiError, Call, Composite, Reply, State, control, fault_for_batch};
+use crate::api::{Call, Composite, Reply, State, fault_for_batch};
 use crate::clock::http_date;
+use crate::control::control;
 use crate::delivery::{Body, deliver, paced};
+use crate::error::ApiError;
 use crate::rules::{Armed, Hook, Rules, due_fault, due_hooks};
 use crate::{Endpoint, ErrorBody, Fault, Org, Request};
 
@@ -185,7 +187,7 @@ impl Org {
             due_hooks(list(rules), request, rng)
         };
         for hook in due {
-            hook.lock().unwrap_or_else(PoisonError::into_inner)(self);
+            hook.lock().unwrap_or_else(PoisonError::into_inner)();
         }
     }
 }

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use http::StatusCode;
-
-use crate::api::{ApiError, Call, Reply};
-use crate::{Endpoint, Quirks};
+use crate::Endpoint;
 
 /// The body of an injected error.
 #[derive(Clone, Debug, PartialEq)]
@@ -180,25 +177,5 @@ impl Fault {
             Self::ExpireToken(_) => endpoint.needs_token(),
             _ => self.endpoints().is_none_or(|only| only.contains(&endpoint)),
         }
-    }
-
-    /// The answer that it gives in place of the real one.
-    pub(crate) fn refusal(&self, call: &Call, quirks: Quirks) -> Option<Reply> {
-        let status =
-            |code: u16| StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        Some(match self {
-            Self::Status(code, ErrorBody::Html) => Reply::html(status(*code)),
-            Self::Status(code, ErrorBody::Empty) => Reply::empty(status(*code)),
-            Self::Status(number, ErrorBody::Json { code, message }) => {
-                ApiError::new(status(*number), code, message).reply(call, quirks)
-            }
-            Self::ExpireToken("INVALID_SESSION_ID") => {
-                ApiError::invalid_session().reply(call, quirks)
-            }
-            Self::ExpireToken(code) => {
-                ApiError::new(StatusCode::UNAUTHORIZED, code, *code).reply(call, quirks)
-            }
-            _ => return None,
-        })
     }
 }

@@ -23,10 +23,14 @@
 //! object, field or Id that does not exist.
 
 mod api;
+mod build_error;
 mod clock;
 mod content;
+mod control;
 mod decimal;
 mod delivery;
+mod endpoint;
+mod error;
 mod exchange;
 mod fault;
 mod id;
@@ -43,20 +47,21 @@ mod soql;
 mod store;
 mod value;
 
-pub use api::{BulkApi, Chunking, Credentials, Endpoint, Job, JobState};
+pub use api::{BulkApi, Chunking, Credentials, Job, JobState};
+pub use build_error::BuildError;
 pub use content::{Change, ChangeKind, WIDE_OBJECT};
 pub use decimal::Decimal;
 pub use delivery::Body;
+pub use endpoint::Endpoint;
 pub use fault::{Counts, ErrorBody, Fault};
 pub use id::{Id, InvalidId};
 pub use language::Language;
 pub use log::{Request, Stats};
-pub use org::{BuildError, Builder, Org, Record, Transaction};
+pub use org::{Builder, Org, Record, Transaction};
 pub use permission::Permission;
 pub use quirks::Quirks;
 pub use rules::{On, Rule};
-pub use schema::{Field, FieldType, Formula, Object};
+pub use schema::{Field, FieldType, Formula, FormulaRow, Object};
 pub use server::Server;
 pub use settings::Settings;
-pub use store::RowView;
 pub use value::{Value, Values};

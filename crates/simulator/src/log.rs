@@ -58,7 +58,7 @@ pub struct Stats {
     /// Bulk queries started, by either API.
     pub bulk_jobs: u64,
     pub rows_served: u64,
-    /// Of bodies, as sent: after compression, and only as far as they were read.
+    /// Bytes of bodies, as sent: after compression, and only as far as they were read.
     pub bytes_served: u64,
     /// Attempts to write through the API. All are refused.
     pub writes_refused: u64,

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use fastrand::Rng;
 
-use crate::{Endpoint, Fault, Org, Request};
+use crate::{Endpoint, Fault, Request};
 
 type Predicate = Box<dyn Fn(&Request) -> bool + Send>;
-pub(crate) type Hook = Arc<Mutex<dyn FnMut(&Org) + Send>>;
+pub(crate) type Hook = Arc<Mutex<dyn FnMut() + Send>>;
 
 /// Picks requests: by default the next one that matches, once.
 ///
@@ -68,7 +68,7 @@ impl On {
         page => Query | NextPage | BulkResults,
     }
 
-    /// Adds a condition. It must not call the [`Org`].
+    /// Adds a condition. It must not call the [`Org`](crate::Org).
     pub fn when(mut self, condition: impl Fn(&Request) -> bool + Send + 'static) -> Self {
         self.conditions.push(Box::new(condition));
         self

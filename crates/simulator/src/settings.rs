@@ -61,7 +61,7 @@ pub struct Settings {
     pub date_header_offset: TimeDelta,
     /// Whether getDeleted takes an `end` in the future, as getUpdated does. Default true.
     pub deleted_end_may_be_ahead: bool,
-    /// That of the org's own refusals. Injected errors and failed jobs keep their wording.
+    /// The language of the org's own refusals. Injected errors and failed jobs keep their wording.
     pub language: Language,
 }
 

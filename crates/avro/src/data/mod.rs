@@ -5,8 +5,8 @@ use downpour_files::names::written_for;
 mod read;
 mod write;
 
-pub use read::Reader;
-pub use write::NewFiles;
+pub use read::FileReader;
+pub use write::FileWriter;
 
 const EXTENSION: &str = ".avro";
 const NAME_BYTES: usize = "part-".len() + 36 + EXTENSION.len();

@@ -9,7 +9,7 @@ use arrow_schema::{Schema, SchemaRef};
 use arrow_select::filter::filter_record_batch;
 use downpour_destination::rules::{check_fetched, misuse};
 use downpour_destination::{Error, FETCH_BYTES, Found, ID_COLUMN, Result, RowRef, RowStream};
-use downpour_files::{Folder, Gatherer, IdRange, batch_of, locate, row_ref};
+use downpour_files::{BatchCollector, Folder, IdRange, batch_of, locate, row_ref};
 use futures::{StreamExt, stream};
 use roaring::RoaringBitmap;
 
@@ -31,14 +31,14 @@ struct Step {
 
 /// Reads the files of one version, which all have its schema.
 #[derive(Clone)]
-pub struct Reader {
+pub struct FileReader {
     home: Folder,
     folder: Folder,
     schema: SchemaRef,
     json: Arc<str>,
 }
 
-impl Reader {
+impl FileReader {
     pub fn new(home: Folder, folder: Folder, schema: SchemaRef) -> Result<Self> {
         Ok(Self {
             json: schema::record(&schema)?.to_string().into(),
@@ -59,7 +59,7 @@ impl Reader {
         let may_hold = |min: &str, max: &str| IdRange { min, max }.may_hold_any(&sorted);
         // Built on first use: a first load's Ids lie beyond every file.
         let mut wanted: Option<HashSet<&str>> = None;
-        let (mut refs, mut gathered) = (Vec::new(), Gatherer::new(usize::MAX));
+        let (mut refs, mut gathered) = (Vec::new(), BatchCollector::new(usize::MAX));
         for (index, file) in files.iter().enumerate() {
             if !may_hold(&file.min_id, &file.max_id) {
                 continue;
@@ -90,7 +90,7 @@ impl Reader {
             return batch_of(schema, Vec::new(), rows.len());
         }
         check_fetched(rows)?;
-        let mut gathered = Gatherer::new(FETCH_BYTES);
+        let mut gathered = BatchCollector::new(FETCH_BYTES);
         for (index, positions) in Self::by_file(files, rows)? {
             let batches = self.read(&files[index], positions, schema).await?;
             if !gathered.take_from(batches).await? {
@@ -238,7 +238,7 @@ impl Reader {
     }
 }
 
-/// The kept rows, in the shape of `schema`.
+/// The kept rows, with the columns of `schema`.
 fn keep(decoded: &RecordBatch, kept: Vec<bool>, schema: &SchemaRef) -> Result<RecordBatch> {
     let rows = filter_record_batch(decoded, &BooleanArray::from(kept));
     let rows = rows.map_err(misuse)?;

@@ -13,14 +13,14 @@ use object_store::path::Path;
 
 use super::EXTENSION;
 use crate::container::{Writer, crc};
-use crate::manifest::{DataFile, Shape};
+use crate::manifest::{DataFile, StoredDefinition};
 use crate::schema;
 
 /// A file ends at this size before compression too, which is what a rewrite takes time for.
 const DECODED_FILE_BYTES: usize = 128 << 20;
 
 /// The files of one commit.
-pub struct NewFiles {
+pub struct FileWriter {
     folder: Folder,
     schema: SchemaRef,
     json: String,
@@ -28,33 +28,33 @@ pub struct NewFiles {
     version: u64,
     file_size: FileSize,
     rng: fastrand::Rng,
-    open: Option<Open>,
+    open: Option<OpenFile>,
     finished: Vec<DataFile>,
     /// Every file begun, for when the commit is abandoned.
     begun: Vec<Path>,
 }
 
-struct Open {
+struct OpenFile {
     writer: Writer<Vec<u8>>,
     values: Values,
     decoded_bytes: usize,
     synced_until: Option<i64>,
 }
 
-impl NewFiles {
+impl FileWriter {
     pub fn new(
         folder: Folder,
         table: &str,
-        shape: &Shape,
+        definition: &StoredDefinition,
         version: u64,
         file_size: FileSize,
         rng: fastrand::Rng,
     ) -> Result<Self> {
         Ok(Self {
             folder,
-            schema: arrow_schema(&shape.columns),
-            json: schema::of_columns(&shape.columns, shape.description.as_deref())?,
-            arranger: Arranger::new(table, &shape.partition_by),
+            schema: arrow_schema(&definition.columns),
+            json: schema::of_columns(&definition.columns, definition.description.as_deref())?,
+            arranger: Arranger::new(table, &definition.partition_by),
             version,
             file_size,
             rng,
@@ -92,12 +92,12 @@ impl NewFiles {
         Ok(())
     }
 
-    fn open_for(&mut self, values: Values) -> Result<&mut Open> {
+    fn open_for(&mut self, values: Values) -> Result<&mut OpenFile> {
         Ok(match &mut self.open {
             Some(open) => open,
             none => {
                 let (json, marker) = (self.json.clone(), self.rng.u128(..));
-                none.insert(Open {
+                none.insert(OpenFile {
                     writer: Writer::indexed(Vec::new(), &self.schema, json, marker)?,
                     values,
                     decoded_bytes: 0,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crate::manifest::DataFile;
 
-/// Each costs a link for every file, and a file can have only so many.
+/// Each generation adds a hard link to every file, and file systems limit those.
 const MOST_GENERATIONS: usize = 100;
 const NEXT_LINK: &str = ".link";
 

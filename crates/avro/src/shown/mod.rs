@@ -14,15 +14,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::container::crc;
 use crate::data::{is_avro, is_ours};
+use crate::location::{Snapshot, TableLocation};
 use crate::manifest::{DataFile, Manifest};
-use crate::place::{Place, Snapshot};
 use link::Links;
 
 const RECEIPT: &str = "shown.json";
 const COPIES_IN_FLIGHT: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
+pub enum Visibility {
     Current,
     /// This version's files have not been shown yet, or not to the end.
     Behind,
@@ -38,21 +38,21 @@ struct Receipt {
     listing: u32,
 }
 
-impl Place {
+impl TableLocation {
     /// How what readers see compares with this version.
-    pub async fn look(&self, snapshot: &Snapshot) -> Result<Sight> {
+    pub async fn visibility(&self, snapshot: &Snapshot) -> Result<Visibility> {
         let receipt = self.home.read(&self.home.file(RECEIPT)).await?;
         let receipt = receipt.and_then(|bytes| serde_json::from_slice::<Receipt>(&bytes).ok());
         let found = self.receipt(&snapshot.manifest, &self.shown_files().await?);
         Ok(match receipt {
-            Some(receipt) if receipt == found => Sight::Current,
+            Some(receipt) if receipt == found => Visibility::Current,
             // A writer who has got ahead changes the folder too.
             Some(receipt)
                 if receipt.files_version == found.files_version && self.is_at(snapshot).await? =>
             {
-                Sight::Disturbed
+                Visibility::Disturbed
             }
-            _ => Sight::Behind,
+            _ => Visibility::Behind,
         })
     }
 
@@ -84,7 +84,7 @@ impl Place {
     }
 
     async fn is_at(&self, snapshot: &Snapshot) -> Result<bool> {
-        self.log.is_at(Some(&snapshot.anchor)).await
+        self.log.is_at(Some(&snapshot.tag)).await
     }
 
     /// Refuses a file that is not ours: readers would get its rows, and it is not ours to delete.
@@ -123,7 +123,7 @@ impl Place {
         }
     }
 
-    /// Returns whether there are links here.
+    /// Returns `false` if this storage has no links, so that copies are needed.
     async fn show_by_link(&self, snapshot: &Snapshot, unique: u64) -> Result<bool> {
         let Some(root) = &self.on_disk else {
             return Ok(false);
@@ -132,7 +132,7 @@ impl Place {
             snapshot.manifest.files.clone(),
             snapshot.manifest.files_version,
         );
-        // What lies there is about to go out of sight.
+        // The link is about to hide the folder's files, so check first that they are ours.
         self.shown_files().await?;
         let build = move |links: Links| links.build(version, unique, &files);
         let Some(generation) = self.on_links(root, build).await? else {
@@ -168,7 +168,7 @@ impl Place {
     async fn show_by_copies(&self, snapshot: &Snapshot) -> Result<()> {
         let mut missing = Vec::from_iter(&snapshot.manifest.files);
         let mut present = self.shown.files(None).await?;
-        // What is replaced can be judged only by a version at least as new as the listing.
+        // A snapshot older than the listing would take a newer commit's copies for replaced ones.
         if !self.is_at(snapshot).await? {
             return Ok(());
         }

@@ -14,7 +14,7 @@ use object_store::client::{HttpClient, HttpConnector, HttpRequest, ReqwestConnec
 use object_store::prefix::PrefixStore;
 use object_store::{ClientOptions, ObjectStore};
 
-pub use proxy::{Proxy, Seen, Verdict};
+pub use proxy::{Proxied, Proxy, Verdict};
 
 use crate::Address;
 

@@ -26,7 +26,7 @@ pub enum Verdict {
 
 /// A request that the S3 server answered.
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct Proxied {
     pub uri: String,
     pub bytes_sent: usize,
     pub bytes_received: usize,
@@ -34,7 +34,7 @@ pub struct Seen {
 
 pub struct Proxy {
     pub url: String,
-    seen: Arc<Mutex<Vec<Seen>>>,
+    seen: Arc<Mutex<Vec<Proxied>>>,
     task: JoinHandle<()>,
 }
 
@@ -44,7 +44,7 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (judge, client) = (Arc::new(Mutex::new(judge)), client());
-        let seen = Arc::<Mutex<Vec<Seen>>>::default();
+        let seen = Arc::<Mutex<Vec<Proxied>>>::default();
         let log = seen.clone();
         let handle = move |request: Request| async move {
             let (mut head, body) = request.into_parts();
@@ -75,7 +75,7 @@ impl Proxy {
     }
 
     /// The requests since the last call.
-    pub fn take_seen(&self) -> Vec<Seen> {
+    pub fn take_seen(&self) -> Vec<Proxied> {
         std::mem::take(&mut self.seen.lock().unwrap())
     }
 }
@@ -86,7 +86,7 @@ impl Drop for Proxy {
     }
 }
 
-async fn forward(client: &HttpClient, mut head: Parts, body: bytes::Bytes) -> (Response, Seen) {
+async fn forward(client: &HttpClient, mut head: Parts, body: bytes::Bytes) -> (Response, Proxied) {
     let (uri, bytes_sent) = (head.uri.to_string(), body.len());
     head.uri = format!("{}{uri}", server("DOWNPOUR_TEST_S3"))
         .parse()
@@ -97,7 +97,7 @@ async fn forward(client: &HttpClient, mut head: Parts, body: bytes::Bytes) -> (R
     sign_for_s3(&mut request);
     let (head, body) = client.execute(request).await.unwrap().into_parts();
     let body = body.bytes().await.unwrap();
-    let seen = Seen {
+    let seen = Proxied {
         uri,
         bytes_sent,
         bytes_received: body.len(),

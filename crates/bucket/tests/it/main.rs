@@ -6,10 +6,10 @@ mod failures;
 #[cfg(feature = "servers")]
 mod transfers;
 
-use downpour_avro::Lake;
 use downpour_bucket::testing::Site;
 use downpour_destination::{Destination, Error};
 use downpour_files::Folder;
+use downpour_lake::Lake;
 
 fn lake(site: &Site) -> Lake {
     Lake::remote(site.store(), site.address().root, site.url.clone())

@@ -13,7 +13,7 @@ use downpour_destination::DeletionVectors::{Off, On};
 use downpour_destination::Format::{Avro, Delta};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Storage {
     /// In memory, and in a local folder.
     Here,
     #[cfg(feature = "servers")]
@@ -22,13 +22,13 @@ enum Place {
     Azure,
 }
 
-fn rig(place: Place, variant: Variant) -> Rig {
-    match place {
-        Place::Here => Rig::new(variant),
+fn rig(storage: Storage, variant: Variant) -> Rig {
+    match storage {
+        Storage::Here => Rig::new(variant),
         #[cfg(feature = "servers")]
-        Place::S3 => Rig::on(Site::s3().instant_store(), variant).sparing(),
+        Storage::S3 => Rig::on(Site::s3().instant_store(), variant).sparing(),
         #[cfg(feature = "servers")]
-        Place::Azure => Rig::on(Site::azure().instant_store(), variant).sparing(),
+        Storage::Azure => Rig::on(Site::azure().instant_store(), variant).sparing(),
     }
 }
 
@@ -37,8 +37,8 @@ macro_rules! promises {
         #[tokio::test]
         async fn $promise() {
             let folder = tempfile::tempdir().unwrap();
-            let mut destinations = vec![rig(PLACE, VARIANT).connect()];
-            if PLACE == Place::Here {
+            let mut destinations = vec![rig(STORAGE, VARIANT).connect()];
+            if STORAGE == Storage::Here {
                 destinations.push(VARIANT.local(&folder.path().join("lake")));
             }
             for destination in destinations {
@@ -53,63 +53,29 @@ macro_rules! promises_under_faults {
     ($($promise:ident,)*) => {$(
         #[tokio::test(start_paused = true)]
         async fn $promise() {
-            failures::$promise(&|| Box::new(rig(PLACE, VARIANT).retaining(Duration::ZERO))).await;
+            failures::$promise(&|| Box::new(rig(STORAGE, VARIANT).retaining(Duration::ZERO))).await;
         }
     )*};
 }
 
 macro_rules! suite {
-    ($($name:ident: $place:ident, $format:ident, $vectors:ident, $is_partitioned:literal;)*) => {$(mod $name {
+    ($($name:ident: $storage:ident, $format:ident, $vectors:ident, $is_partitioned:literal;)*) => {$(mod $name {
         use super::*;
 
-        const PLACE: Place = Place::$place;
+        const STORAGE: Storage = Storage::$storage;
         pub const VARIANT: Variant = Variant {
             format: $format,
             deletion_vectors: $vectors,
             is_partitioned: $is_partitioned,
         };
 
+        downpour_conformance::common_promises!();
         promises! {
-            tables::a_table_does_not_exist_until_its_first_commit,
-            tables::rows_and_checkpoint_are_committed_together,
-            tables::a_commit_needs_no_rows,
-            tables::reads_do_not_see_what_is_staged,
-            tables::find_returns_each_matching_row_once,
-            tables::fetch_keeps_the_order_given,
-            tables::fetch_stops_after_a_few_megabytes,
-            tables::removing_a_row_twice_is_harmless,
-            tables::clear_removes_the_committed_rows_only,
-            tables::a_scan_outlasts_later_commits_and_upkeep,
-            tables::a_new_column_reads_as_null_in_older_rows,
-            tables::columns_are_dropped_or_retyped_only_after_clear,
-            tables::every_type_reads_back_exactly,
-            tables::reload_and_drop_abandon_what_is_staged,
-            tables::a_stale_commit_is_refused,
-            tables::only_one_of_two_creators_wins,
-            tables::every_checkpoint_has_a_new_revision,
-            tables::upkeep_keeps_rows_checkpoint_and_revision,
-            values::many_rows_may_share_an_id,
-            values::large_bodies_read_back_in_bounded_batches,
-            values::a_scan_since_a_time_skips_only_what_is_older,
             partitions::values_of_every_type_and_spelling_read_back_exactly,
             partitions::rows_move_between_partitions_and_are_compacted_within_them,
             partitions::partitioning_changes_only_after_clear,
             partitions::columns_that_cannot_partition_are_refused,
             partitions::too_many_partitions_are_refused_and_nothing_is_lost,
-            names::a_hidden_table_may_extend_the_longest_name,
-            names::tables_are_listed_once_committed,
-            names::a_twin_is_out_of_sight_and_can_be_discarded,
-            names::a_note_is_replaced_whole_and_adds_no_version,
-            names::names_that_could_leave_the_folder_are_refused,
-            names::names_that_differ_only_in_case_are_not_confused,
-        }
-
-        promises_under_faults! {
-            a_failed_commit_leaves_all_or_nothing_and_says_which,
-            a_crash_before_the_first_commit_leaves_nothing_foreign,
-            failed_upkeep_changes_nothing_that_readers_see,
-            a_half_discarded_twin_is_whole_or_absent,
-            a_failed_insert_cannot_be_committed,
         }
     })*};
 }

@@ -9,7 +9,7 @@ use roaring::RoaringTreemap;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use super::{Reader, vector};
+use super::{FileReader, vector};
 use crate::log::Add;
 
 #[derive(Debug)]
@@ -62,7 +62,7 @@ impl Maxima {
 
 impl DataFile {
     /// Reads the file's footer only if the log does not count its rows.
-    pub async fn describe(add: Arc<Add>, reader: &Reader) -> Result<Self> {
+    pub async fn describe(add: Arc<Add>, reader: &FileReader) -> Result<Self> {
         let path = reader.folder.resolve(&add.path)?;
         let stats = add.stats.as_deref().map(serde_json::from_str::<Stats>);
         let stats = stats.and_then(Result::ok).unwrap_or_default();

@@ -9,17 +9,17 @@ use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use downpour_destination::rules::{check_fetched, misuse};
 use downpour_destination::{FETCH_BYTES, Found, ID_COLUMN, Result, RowRef};
-use downpour_files::{Gatherer, IdRange, batch_of, locate, row_ref};
+use downpour_files::{BatchCollector, IdRange, batch_of, locate, row_ref};
 use foldhash::HashSet;
 use futures::TryStreamExt;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 
-use super::{DataFile, Reader};
+use super::{DataFile, FileReader};
 
 pub async fn find(
-    reader: &Reader,
+    reader: &FileReader,
     files: &[Arc<DataFile>],
     ids: &StringArray,
     schema: &SchemaRef,
@@ -75,7 +75,7 @@ pub async fn find(
 }
 
 pub async fn fetch(
-    reader: &Reader,
+    reader: &FileReader,
     files: &[Arc<DataFile>],
     rows: &[RowRef],
     schema: &SchemaRef,
@@ -85,7 +85,7 @@ pub async fn fetch(
 }
 
 async fn read_rows(
-    reader: &Reader,
+    reader: &FileReader,
     files: &[Arc<DataFile>],
     rows: &[RowRef],
     schema: &SchemaRef,
@@ -101,7 +101,7 @@ async fn read_rows(
         }
         extend(runs.entry(index).or_default(), position..position + 1);
     }
-    let mut gathered = Gatherer::new(most_bytes);
+    let mut gathered = BatchCollector::new(most_bytes);
     for (index, positions) in runs {
         let batches = reader.read(&files[index], schema, positions).await?;
         if !gathered.take_from(batches).await? {

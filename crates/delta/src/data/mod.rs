@@ -11,6 +11,6 @@ mod write;
 
 pub use file::DataFile;
 pub use find::{fetch, find};
-pub use read::Reader;
+pub use read::FileReader;
 pub use stats::widen;
-pub use write::Writer;
+pub use write::FileWriter;

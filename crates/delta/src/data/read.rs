@@ -38,12 +38,12 @@ const MOST_BATCH_ROWS: i64 = 16_384;
 
 /// Reads the files of one table, and remembers the footers that it used last.
 #[derive(Clone)]
-pub struct Reader {
+pub struct FileReader {
     pub folder: Folder,
     footers: Arc<Mutex<VecDeque<(Path, ArrowReaderMetadata, usize)>>>,
 }
 
-impl Reader {
+impl FileReader {
     pub fn new(folder: Folder) -> Self {
         Self {
             folder,
@@ -79,7 +79,7 @@ impl Reader {
         Some(entry.1)
     }
 
-    /// The rows at the given positions, which ascend, in the shape of `schema`.
+    /// The rows at the given positions, which ascend, with the columns of `schema`.
     pub async fn read(
         &self,
         file: &DataFile,
@@ -123,12 +123,12 @@ impl Reader {
             .map_err(|error| failed(&self.folder, &file.path, error))?;
 
         let (folder, path, schema) = (self.folder.clone(), file.path.clone(), schema.clone());
-        let shaped = batches.map(move |batch| {
-            let shaped =
+        let projected = batches.map(move |batch| {
+            let projected =
                 batch.and_then(|batch| Ok(conform(&batch, &sources, &constants, &schema)?));
-            shaped.map_err(|error| failed(&folder, &path, error))
+            projected.map_err(|error| failed(&folder, &path, error))
         });
-        Ok(shaped.boxed())
+        Ok(projected.boxed())
     }
 
     /// For each column, one row with its value if the log gives it.

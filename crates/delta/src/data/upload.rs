@@ -15,7 +15,7 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::writer::SerializedFileWriter;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::encode::{Chunk, Workspace};
+use super::encode::{Chunk, PageBuffers};
 use super::stats;
 use crate::log::{Add, Properties};
 
@@ -30,7 +30,7 @@ const PART_BYTES: usize = 5 << 20;
 pub struct OpenFile {
     schema: SchemaRef,
     file: SerializedFileWriter<Parts>,
-    workspace: Workspace,
+    buffers: PageBuffers,
     /// The columns of the row group in progress; empty between row groups.
     columns: Vec<Chunk>,
     /// Before compression, in the row group in progress.
@@ -55,7 +55,7 @@ impl OpenFile {
         Ok(Self {
             schema,
             file,
-            workspace: Workspace::default(),
+            buffers: PageBuffers::default(),
             columns: Vec::new(),
             binary_bytes: 0,
             text_bytes: 0,
@@ -106,7 +106,7 @@ impl OpenFile {
             self.columns = leaves.map(Chunk::new).collect();
         }
         let mut columns = self.columns.iter_mut().zip(rows.columns());
-        columns.try_for_each(|(chunk, values)| chunk.write(values, &mut self.workspace))
+        columns.try_for_each(|(chunk, values)| chunk.write(values, &mut self.buffers))
     }
 
     /// Sends column by column, so that the row group is never in memory twice.
@@ -118,7 +118,7 @@ impl OpenFile {
         let mut group = self.file.next_row_group().map_err(unencodable)?;
         for column in self.columns.drain(..) {
             column
-                .finish(&mut group, &mut self.workspace)
+                .finish(&mut group, &mut self.buffers)
                 .map_err(unencodable)?;
             self.upload.send_full().await?;
         }

@@ -59,9 +59,9 @@ impl VectorFile {
 
 /// The file that holds a vector; `None` if the log itself does.
 pub fn path(vector: &Vector, table: &Folder) -> Result<Option<Path>> {
-    let place = &vector.path_or_inline_dv;
+    let encoded = &vector.path_or_inline_dv;
     let relative = || {
-        let (prefix, id) = place.split_at_checked(place.len().checked_sub(ENCODED_UUID)?)?;
+        let (prefix, id) = encoded.split_at_checked(encoded.len().checked_sub(ENCODED_UUID)?)?;
         let name = names::vector_file(Uuid::from_slice(&z85::decode(id).ok()?).ok()?);
         Some(if prefix.is_empty() {
             name
@@ -71,12 +71,12 @@ pub fn path(vector: &Vector, table: &Folder) -> Result<Option<Path>> {
     };
     let uri = match vector.storage_type.as_str() {
         "i" => return Ok(None),
-        "p" => Some(place.clone()),
+        "p" => Some(encoded.clone()),
         "u" => relative(),
         _ => None,
     };
     let uri =
-        uri.ok_or_else(|| table.damaged(format_args!("`{place}` names no deletion vector")))?;
+        uri.ok_or_else(|| table.damaged(format_args!("`{encoded}` names no deletion vector")))?;
     table.resolve(&uri).map(Some)
 }
 

@@ -20,26 +20,26 @@ const ESCAPED_IN_LOG: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.');
 
 /// The files of one commit.
-pub struct Writer {
+pub struct FileWriter {
     folder: Folder,
     arranger: Arranger,
     version: u64,
     file_size: FileSize,
     rng: fastrand::Rng,
     // The mutex is never locked: it only makes the open file `Sync`.
-    open: tokio::sync::Mutex<Option<Open>>,
+    open: tokio::sync::Mutex<Option<CurrentFile>>,
     finished: Vec<Add>,
     /// Every file begun, for when the commit is abandoned.
     begun: Vec<Path>,
 }
 
-struct Open {
+struct CurrentFile {
     file: OpenFile,
     uri: String,
     values: Values,
 }
 
-impl Writer {
+impl FileWriter {
     pub fn new(
         folder: Folder,
         arranger: Arranger,
@@ -80,14 +80,14 @@ impl Writer {
         if matches!(self.open.get_mut(), Some(open) if open.values != values) {
             self.close().await?;
         }
-        let Open { file, .. } = match self.open.get_mut() {
+        let CurrentFile { file, .. } = match self.open.get_mut() {
             Some(open) => open,
             none => {
                 let name = partition::folders(self.arranger.partition_by(), &values)
                     + &names::data_file(names::file_id(self.version, &mut self.rng));
                 let path = self.folder.verbatim(&name)?;
                 self.begun.push(path.clone());
-                none.insert(Open {
+                none.insert(CurrentFile {
                     file: OpenFile::new(self.folder.clone(), path, rows.schema())?,
                     uri: utf8_percent_encode(&name, ESCAPED_IN_LOG).to_string(),
                     values,
@@ -104,7 +104,7 @@ impl Writer {
 
     async fn close(&mut self) -> Result<()> {
         let open = self.open.get_mut();
-        if let Some(Open { file, uri, values }) = open {
+        if let Some(CurrentFile { file, uri, values }) = open {
             let names = self.arranger.partition_by().iter().cloned();
             let values = values.iter().map(|it| (!it.is_empty()).then(|| it.clone()));
             let add = file

@@ -207,8 +207,8 @@ impl FileKey {
             path: percent_decode_str(path).decode_utf8_lossy().into_owned(),
             vector: vector.map_or_else(String::new, |vector| {
                 let offset = vector.offset.unwrap_or(0);
-                let (kind, place) = (&vector.storage_type, &vector.path_or_inline_dv);
-                format!("{kind}{place}@{offset}")
+                let (kind, path) = (&vector.storage_type, &vector.path_or_inline_dv);
+                format!("{kind}{path}@{offset}")
             }),
         }
     }

@@ -8,7 +8,7 @@ mod state;
 use bytes::Bytes;
 use downpour_destination::rules::misuse;
 use downpour_destination::{Error, Result};
-use downpour_files::Folder;
+use downpour_files::{Appended, Folder};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 use object_store::path::Path;
@@ -26,14 +26,6 @@ const READS_IN_FLIGHT: usize = 8;
 struct Pointer {
     version: u64,
     size: i64,
-}
-
-/// What became of an attempt to add a version.
-pub enum Appended {
-    Stands(Segment),
-    /// Someone else has that version.
-    Lost,
-    Unknown(Box<dyn std::error::Error + Send + Sync>),
 }
 
 pub struct Log {
@@ -119,18 +111,18 @@ impl Log {
     }
 
     /// Writes the version after `base`, unless it exists.
-    pub async fn append(&self, base: Option<&Segment>, actions: &[Action]) -> Appended {
+    pub async fn append(&self, base: Option<&Segment>, actions: &[Action]) -> Appended<Segment> {
         let version = base.map_or(0, |it| it.version + 1);
         let path = self.commit_path(version);
         let lines = Bytes::from(actions::to_lines(actions));
         match self.folder.create(&path, lines).await {
             Ok(true) => {}
-            Ok(false) => return Appended::Lost,
+            Ok(false) => return Appended::Conflict,
             Err(error) => return Appended::Unknown(error.into()),
         }
 
-        // The name is also free if others committed it and cleaned it away while we were paused.
-        // Clean-up goes from the oldest version up and needs a checkpoint, which gives it away.
+        // Creating the file also succeeds if others committed and vacuumed this version meanwhile.
+        // Vacuum leaves a later checkpoint behind, which reveals that case.
         let listing = match self.list_from(base.map_or(0, |it| it.version)).await {
             Ok(listing) => listing,
             Err(error) => return Appended::Unknown(error.into()),
@@ -140,10 +132,10 @@ impl Log {
             None => newest_checkpoint(&listing, u64::MAX).is_none(),
         };
         match listing.into_iter().find(|file| file.location == path) {
-            Some(file) if follows_base => Appended::Stands(Segment {
+            Some(file) if follows_base => Appended::Committed(Segment {
                 version,
                 checkpoint: base.and_then(|it| it.checkpoint.clone()),
-                anchor: (path, file.e_tag),
+                tag: (path, file.e_tag),
             }),
             _ => Appended::Unknown("the log was cleaned or replaced during the commit".into()),
         }

@@ -60,7 +60,7 @@ pub struct Segment {
     pub version: u64,
     pub checkpoint: Option<Checkpoint>,
     /// The file of this version and its ETag, which a table that was made again does not share.
-    pub anchor: (Path, Option<String>),
+    pub tag: (Path, Option<String>),
 }
 
 impl Segment {
@@ -78,7 +78,7 @@ impl Segment {
         Some(Self {
             version,
             checkpoint: newest_checkpoint(listing, version),
-            anchor: (file.location.clone(), file.e_tag.clone()),
+            tag: (file.location.clone(), file.e_tag.clone()),
         })
     }
 
@@ -89,7 +89,7 @@ impl Segment {
     }
 
     pub fn is_anchored_in(&self, listing: &[ObjectMeta]) -> bool {
-        let (path, tag) = &self.anchor;
+        let (path, tag) = &self.tag;
         // Some stores quote an ETag in a reply but not in a listing.
         let bare = |tag: &Option<String>| tag.as_ref().map(|tag| tag.replace('"', ""));
         listing

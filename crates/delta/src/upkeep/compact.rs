@@ -57,10 +57,10 @@ fn plan(files: &[Arc<DataFile>], size: FileSize) -> Vec<Vec<Arc<DataFile>>> {
 }
 
 impl DeltaTable {
-    /// Returns whether anything was due.
+    /// Returns whether any files were rewritten.
     pub(super) async fn compact(&mut self) -> Result<bool> {
         for round in 0..MOST_ROUNDS {
-            // A commit of ours would vouch for rows that someone else has changed.
+            // Committing now would record another writer's changes as ours, and hide them from repair.
             let Some(snapshot) = self.snapshot.as_ref().filter(|it| !it.stored.disturbed) else {
                 return Ok(false);
             };

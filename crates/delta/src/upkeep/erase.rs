@@ -16,11 +16,11 @@ impl DeltaTable {
         if Arc::strong_count(&self.scans) > 1 {
             return Err(misuse("the past was erased during a scan"));
         }
-        self.place.finish_discarding().await?;
+        self.location.finish_discarding().await?;
         let Some(snapshot) = &self.snapshot else {
             return self.erase_first_attempts().await;
         };
-        // A commit of ours would vouch for rows that someone else has changed.
+        // Committing now would record another writer's changes as ours, and hide them from repair.
         if snapshot.stored.disturbed {
             return Err(Error::Unusable {
                 problem: format!("someone else has changed `{}`", self.reader.folder.label),
@@ -35,7 +35,7 @@ impl DeltaTable {
         // This commit names no file, so the log can begin with it. Any Delta writer gives up a
         // commit in flight when it meets a `metaData` action, so their files may be deleted too.
         self.publish(vec![metadata.into()], Purpose::Erase).await?;
-        self.sweep_everything().await
+        self.vacuum_everything().await
     }
 
     /// Before a first commit there is no log to fence with, so that commit looks for its own files.

@@ -10,7 +10,6 @@ use crate::date_pattern::DatePattern;
 use crate::decimal::{Decimal, DecimalType};
 use crate::error::Fault;
 use crate::node::{Args, Node, compiled};
-use crate::syntax::Unit;
 use crate::types::Type::{self, Boolean, Date, Double, Int, Long, Text, Timestamp};
 use crate::value::{Outcome, Value, or_null};
 
@@ -238,6 +237,14 @@ fn add_months(date: NaiveDate, count: i64) -> Result<NaiveDate, Fault> {
         date.checked_add_months(months)
     }
     .ok_or(OUT_OF_RANGE)
+}
+
+/// What an interval is counted in.
+#[derive(Clone, Copy)]
+pub(crate) enum Unit {
+    Months,
+    Days,
+    Micros,
 }
 
 /// Adds an interval. A date stays a date unless the unit is less than a day.

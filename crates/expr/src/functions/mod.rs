@@ -15,7 +15,6 @@ use crate::Error;
 use crate::cast::mismatch;
 use crate::error::SEE_DOCS;
 use crate::node::{Args, Node};
-use crate::syntax::Tree;
 use crate::types::Type;
 use crate::value::{Outcome, Value};
 
@@ -97,12 +96,9 @@ const fn typed(
     rule: fn(Vec<Node>) -> Bound,
 ) -> Function {
     Function {
-        name,
-        arity: params.len()..=params.len(),
         params,
         checks_literals: true,
-        exact: false,
-        rule: Rule::Custom(rule),
+        ..custom(name, params.len()..=params.len(), rule)
     }
 }
 
@@ -123,7 +119,7 @@ impl Function {
     }
 
     /// Refuses now, without a schema, what the number of arguments or a literal one rules out.
-    pub fn call(&'static self, args: Vec<Tree>) -> Result<Tree, Error> {
+    pub fn check(&self, args: Vec<Node>) -> Result<(), Error> {
         if !self.arity.contains(&args.len()) {
             let wanted = match (*self.arity.start(), *self.arity.end()) {
                 (1, 1) => "1 argument".into(),
@@ -134,14 +130,9 @@ impl Function {
             return Err(Error::new(cause, SEE_DOCS));
         }
         if self.checks_literals {
-            // A null passes for any type, so it stands in for what is not yet known.
-            let known = args.iter().map(|arg| match arg {
-                Tree::Literal(node) => node.clone(),
-                _ => Node::input(Type::Null, 0),
-            });
-            self.bind(known.collect())?;
+            self.bind(args)?;
         }
-        Ok(Tree::Call(self, args))
+        Ok(())
     }
 
     pub fn bind(&self, mut args: Vec<Node>) -> Bound {

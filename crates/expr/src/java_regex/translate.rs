@@ -14,7 +14,7 @@ const POSIX_CLASSES: [&str; 13] = [
     "Space", "Upper", "XDigit",
 ];
 
-/// What the pattern has that is refused.
+/// Names the construct in a pattern that is refused.
 type Refusal = String;
 
 fn unsupported<T>(what: &str) -> Result<T, Refusal> {

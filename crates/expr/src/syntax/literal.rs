@@ -3,6 +3,7 @@
 use crate::Error;
 use crate::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::decimal::{Decimal, DecimalType, MAX_PRECISION};
+use crate::functions::dates::Unit;
 use crate::node::Node;
 use crate::types::Type;
 
@@ -123,14 +124,6 @@ pub(super) fn datetime(prefix: &str, text: &str) -> Result<Node, Error> {
             "write DATE '2025-01-31' or TIMESTAMP '2025-01-31 23:59:59'",
         )
     })
-}
-
-/// What an interval is counted in.
-#[derive(Clone, Copy)]
-pub(crate) enum Unit {
-    Months,
-    Days,
-    Micros,
 }
 
 /// Reads `3 days`. `sign` is -1 if it is to be subtracted.

@@ -8,7 +8,7 @@ use sqlparser::ast::{
     FunctionArguments, Subscript, TrimWhereField, UnaryOperator, Value as Sql,
 };
 
-pub(crate) use self::literal::Unit;
+use crate::functions::dates::Unit;
 use crate::functions::{self, Function};
 use crate::node::Node;
 use crate::types::Type;
@@ -31,6 +31,18 @@ pub(crate) enum Tree {
     },
     /// A date or timestamp plus an interval.
     Shift(Box<Tree>, i64, Unit),
+}
+
+impl Function {
+    fn call(&'static self, args: Vec<Tree>) -> Result<Tree, Error> {
+        // A null passes for any type, so it stands in for what is not yet known.
+        let known = args.iter().map(|arg| match arg {
+            Tree::Literal(node) => node.clone(),
+            _ => Node::input(Type::Null, 0),
+        });
+        self.check(known.collect())?;
+        Ok(Tree::Call(self, args))
+    }
 }
 
 pub(crate) fn parse(sql: &str) -> Result<Tree, Error> {

@@ -11,13 +11,13 @@ const CREATE_ATTEMPTS: usize = 5;
 
 /// A file under a hidden name, which is removed unless it is published.
 #[derive(Debug)]
-pub struct Draft {
+pub struct TempFile {
     file: File,
     path: PathBuf,
     target: PathBuf,
 }
 
-impl Draft {
+impl TempFile {
     pub fn begin(target: &Path) -> io::Result<Self> {
         let name = target.file_name().unwrap_or_default().to_string_lossy();
         let unique = uuid::Uuid::new_v4().as_fields().0;
@@ -59,7 +59,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for TempFile {
     fn drop(&mut self) {
         // After a rename there is nothing to remove, and upkeep takes what a failure leaves.
         let _ = fs::remove_file(&self.path);

@@ -23,7 +23,7 @@ use object_store::{
 };
 use tokio::sync::oneshot;
 
-use disk::Draft;
+use disk::TempFile;
 
 const NAME: &str = "local";
 
@@ -87,8 +87,8 @@ fn describe(location: Path, metadata: &Metadata) -> io::Result<ObjectMeta> {
     })
 }
 
-fn publish(draft: Draft, overwrite: bool) -> io::Result<PutResult> {
-    let written = describe(Path::default(), &draft.publish(overwrite)?)?;
+fn publish(temp: TempFile, overwrite: bool) -> io::Result<PutResult> {
+    let written = describe(Path::default(), &temp.publish(overwrite)?)?;
     Ok(PutResult {
         e_tag: written.e_tag,
         version: None,
@@ -161,9 +161,9 @@ impl ObjectStore for LocalStore {
             }
         };
         blocking(path.clone(), move |target| {
-            let mut draft = Draft::begin(target)?;
-            draft.append(&content)?;
-            publish(draft, overwrite)
+            let mut temp = TempFile::begin(target)?;
+            temp.append(&content)?;
+            publish(temp, overwrite)
         })
         .await
     }
@@ -174,7 +174,7 @@ impl ObjectStore for LocalStore {
         _: PutMultipartOptions,
     ) -> Result<Box<dyn MultipartUpload>> {
         let (first, turn) = oneshot::channel();
-        let _ = first.send(blocking(path.clone(), Draft::begin).await?);
+        let _ = first.send(blocking(path.clone(), TempFile::begin).await?);
         let path = path.clone();
         Ok(Box::new(LocalUpload { path, turn }))
     }
@@ -268,47 +268,47 @@ impl ObjectStore for LocalStore {
     }
 }
 
-/// Each part hands the draft to the next, so parts land in order and none follows a failed one.
+/// Each part hands the temporary file to the next, so parts land in order and none follows a failed one.
 #[derive(Debug)]
 struct LocalUpload {
     path: Path,
-    turn: oneshot::Receiver<Draft>,
+    turn: oneshot::Receiver<TempFile>,
 }
 
 impl LocalUpload {
     fn next_turn(
         &mut self,
     ) -> (
-        impl Future<Output = Result<Draft>> + use<>,
-        oneshot::Sender<Draft>,
+        impl Future<Output = Result<TempFile>> + use<>,
+        oneshot::Sender<TempFile>,
     ) {
         let (pass_on, next) = oneshot::channel();
-        let draft = std::mem::replace(&mut self.turn, next).map_err(|_| Error::Generic {
+        let temp = std::mem::replace(&mut self.turn, next).map_err(|_| Error::Generic {
             store: NAME,
             source: "an earlier part of the file was not written".into(),
         });
-        (draft, pass_on)
+        (temp, pass_on)
     }
 }
 
 #[async_trait]
 impl MultipartUpload for LocalUpload {
     fn put_part(&mut self, content: PutPayload) -> UploadPart {
-        let (draft, pass_on) = self.next_turn();
+        let (temp, pass_on) = self.next_turn();
         let path = self.path.clone();
         async move {
-            let mut draft = draft.await?;
-            let draft = blocking(path, move |_| draft.append(&content).map(|()| draft)).await?;
-            // If the upload is gone, dropping the draft removes its file.
-            let _ = pass_on.send(draft);
+            let mut temp = temp.await?;
+            let temp = blocking(path, move |_| temp.append(&content).map(|()| temp)).await?;
+            // If the upload is gone, dropping the temporary file removes it.
+            let _ = pass_on.send(temp);
             Ok(())
         }
         .boxed()
     }
 
     async fn complete(&mut self) -> Result<PutResult> {
-        let draft = self.next_turn().0.await?;
-        blocking(self.path.clone(), move |_| publish(draft, true)).await
+        let temp = self.next_turn().0.await?;
+        blocking(self.path.clone(), move |_| publish(temp, true)).await
     }
 
     async fn abort(&mut self) -> Result<()> {

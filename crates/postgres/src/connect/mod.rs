@@ -8,5 +8,5 @@ mod tls;
 mod url;
 
 pub use address::Address;
-pub use pool::{Connection, Hold, Holder, PATIENCE, Pool};
+pub use pool::{Connection, Holder, KeepPermit, PATIENCE, Pool};
 pub use url::{has_password, is_postgres_url};

@@ -2,7 +2,7 @@
 //!
 //! The server or a pooler may allow only a few, so no one may hold a connection and wait for
 //! another that a like holder has. Most calls take one and give it back. Of those who keep theirs
-//! between calls, scans let go when someone has to wait, and the rest need the one [`Hold`].
+//! between calls, scans let go when someone has to wait, and the rest need the one [`KeepPermit`].
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
@@ -37,13 +37,13 @@ pub struct Pool {
     pub address: Address,
     idle: Mutex<Vec<Connection>>,
     turns: Semaphore,
-    hold: Arc<Semaphore>,
+    permit: Arc<Semaphore>,
     holders: Mutex<Vec<Weak<dyn Holder>>>,
     has_connected: AtomicBool,
 }
 
 /// The right to keep a connection between calls without being a [`Holder`].
-pub type Hold = OwnedSemaphorePermit;
+pub type KeepPermit = OwnedSemaphorePermit;
 
 /// Keeps a connection between calls, and can do without it.
 pub trait Holder: Send + Sync {
@@ -77,7 +77,7 @@ impl Pool {
             address,
             idle: Mutex::default(),
             turns: Semaphore::new(SHORT_CALLS),
-            hold: Arc::new(Semaphore::new(1)),
+            permit: Arc::new(Semaphore::new(1)),
             holders: Mutex::default(),
             has_connected: AtomicBool::new(false),
         })
@@ -98,9 +98,9 @@ impl Pool {
         self.turns.acquire().await.expect("never closed")
     }
 
-    /// `None` if someone has it. No one waits for it, as its owner may be waiting for them.
-    pub fn try_hold(&self) -> Option<Hold> {
-        self.hold.clone().try_acquire_owned().ok()
+    /// `None` if it is taken. No one waits for the permit, as its owner may be waiting for them.
+    pub fn try_keep(&self) -> Option<KeepPermit> {
+        self.permit.clone().try_acquire_owned().ok()
     }
 
     pub fn add_holder(&self, holder: Weak<dyn Holder>) {

@@ -13,9 +13,9 @@ use tokio_postgres::types::{FromSql, Type};
 use super::{EPOCH_DAYS, EPOCH_MICROS, json, numeric, time};
 
 /// A value of any type, as the server sent it.
-pub struct Raw<'a>(pub &'a [u8]);
+pub struct RawValue<'a>(pub &'a [u8]);
 
-impl<'a> FromSql<'a> for Raw<'a> {
+impl<'a> FromSql<'a> for RawValue<'a> {
     fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
         Ok(Self(raw))
     }
@@ -34,7 +34,7 @@ pub fn decode(rows: &[Row], at: usize, ty: ColumnType) -> ArrayRef {
     let long = |bytes: Option<&[u8]>| Some(i64::from_be_bytes(bytes?.try_into().ok()?));
     let values = rows
         .iter()
-        .map(|row| Some(row.get::<_, Option<Raw>>(at)?.0));
+        .map(|row| Some(row.get::<_, Option<RawValue>>(at)?.0));
     match ty {
         ColumnType::Id | ColumnType::Text => Arc::new(StringArray::from_iter(values.map(text))),
         ColumnType::Time => Arc::new(StringArray::from_iter(

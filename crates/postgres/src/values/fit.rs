@@ -1,6 +1,5 @@
 //! What becomes of values that the server cannot hold as they are.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringArray};
 use downpour_destination::{ColumnType, Fitted};
 
 use super::{DAY_MICROS, json, time};
+use crate::sql::without_nul;
 
 const NUL: &str = "NUL stored as U+FFFD: PostgreSQL cannot hold it";
 const REPEATED_KEY: &str = "a repeated key keeps its last value: jsonb holds each key once";
@@ -17,15 +17,8 @@ const NOT_JSON: &str = "stored as null: not JSON that PostgreSQL accepts";
 const NOT_A_TIME: &str = "stored as null: not a time of day";
 const OUT_OF_RANGE: &str = "stored as null: not within the years 1 to 9999";
 
-/// Those years, in days since 1970.
+/// The years 1 to 9999, in days since 1970.
 const DAYS: Range<i64> = -719_162..2_932_897;
-
-pub fn without_nul(text: &str) -> Cow<'_, str> {
-    match text.contains('\0') {
-        true => text.replace('\0', "\u{fffd}").into(),
-        false => text.into(),
-    }
-}
 
 pub fn fit(ty: ColumnType, values: &ArrayRef) -> Option<Fitted> {
     match ty {

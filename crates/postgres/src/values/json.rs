@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::without_nul;
+use crate::sql::without_nul;
 
 const DEEPEST: usize = 200;
 /// The limits of `numeric`, which holds the numbers.

@@ -7,9 +7,9 @@ mod json;
 mod numeric;
 mod time;
 
-pub use decode::{Raw, decode};
+pub use decode::{RawValue, decode};
 pub use encode::{COPY_HEADER, COPY_TRAILER, Chunk, encode};
-pub use fit::{fit, without_nul};
+pub use fit::fit;
 
 /// The server counts from 2000, and Arrow from 1970.
 const EPOCH_DAYS: i32 = 10_957;

@@ -12,8 +12,8 @@ use tokio_postgres::error::SqlState;
 
 use super::Transaction;
 use crate::connect::PATIENCE;
+use crate::definition::{OVERFLOW_COLUMN, StoredDefinition, collated_type, declaration, sql_type};
 use crate::failure::{LOCKED, Outcome, unusable};
-use crate::shape::{OVERFLOW_COLUMN, Shape, collated_type, declaration, sql_type};
 use crate::snapshot::{EDIT_TRIGGER, Snapshot, UNFINISHED_COMMENT};
 use crate::sql::{identifier, list, literal, shorten};
 
@@ -28,7 +28,7 @@ pub struct Alteration {
 
 impl Alteration {
     /// `None` if the server would see no difference between the columns.
-    pub fn new(old: &Shape, new: &Shape) -> Option<Self> {
+    pub fn new(old: &StoredDefinition, new: &StoredDefinition) -> Option<Self> {
         if old.columns == new.columns {
             return None;
         }
@@ -75,7 +75,12 @@ pub async fn lock_out_readers(client: &Client, relation: &str) -> Outcome {
 }
 
 /// For the columns that differ from `old`'s, so that a comment which the user has changed stays.
-pub fn comments(kind: &str, relation: &str, old: Option<&Shape>, new: &Shape) -> String {
+pub fn comments(
+    kind: &str,
+    relation: &str,
+    old: Option<&StoredDefinition>,
+    new: &StoredDefinition,
+) -> String {
     let mut sql = String::new();
     if old.map_or(&None, |old| &old.description) != &new.description {
         let text = literal(new.description.as_deref().unwrap_or_default());
@@ -101,14 +106,14 @@ impl Transaction {
     pub(super) async fn create(&self) -> Outcome {
         let (table, columns) = (
             &self.table,
-            list(self.shape.columns.iter().map(declaration)),
+            list(self.definition.columns.iter().map(declaration)),
         );
         self.run(&format!(
             "CREATE TABLE {table} ({columns}); ALTER TABLE {table} ALTER {} SET NOT NULL; {}; {}; {}",
             identifier(ID_COLUMN),
             self.index(),
             self.watch(),
-            comments("TABLE", table, None, &self.shape)
+            comments("TABLE", table, None, &self.definition)
         ))
         .await
     }
@@ -116,7 +121,7 @@ impl Transaction {
     /// Without a replica identity, a table that is published cannot lose rows.
     fn index(&self) -> String {
         let (table, id) = (&self.table, identifier(ID_COLUMN));
-        match self.shape.has_unique_ids {
+        match self.definition.has_unique_ids {
             true => format!("ALTER TABLE {table} ADD PRIMARY KEY ({id}), REPLICA IDENTITY DEFAULT"),
             false => {
                 format!("CREATE INDEX ON {table} ({id}); ALTER TABLE {table} REPLICA IDENTITY FULL")
@@ -128,7 +133,7 @@ impl Transaction {
         format!(
             "CREATE TRIGGER {EDIT_TRIGGER} AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON {}
              FOR EACH STATEMENT EXECUTE FUNCTION {}()",
-            self.table, self.place.books.note_edit
+            self.table, self.location.metadata.note_edit
         )
     }
 
@@ -139,7 +144,7 @@ impl Transaction {
         for column in &alteration.added {
             let name = identifier(&column.name);
             match physical(&column.name) {
-                // An earlier attempt left it.
+                // The column is left from an earlier attempt.
                 Some(old) if old.is_unfinished && old.sql_type == sql_type(column.ty) => continue,
                 Some(old) if old.is_unfinished => {
                     sql += &format!("ALTER TABLE {table} DROP {name};")
@@ -148,7 +153,7 @@ impl Transaction {
                     return Err(unusable(
                         format!(
                             "someone else gave `{}` a column {name}, which is now needed",
-                            self.place.location()
+                            self.location.label()
                         ),
                         "rename or drop that column",
                     )
@@ -161,14 +166,14 @@ impl Transaction {
                 declaration(column)
             );
         }
-        if self.shape.spilled.is_some() && physical(OVERFLOW_COLUMN).is_none() {
+        if self.definition.spilled.is_some() && physical(OVERFLOW_COLUMN).is_none() {
             sql += &format!("ALTER TABLE {table} ADD {OVERFLOW_COLUMN} jsonb;");
         }
         if sql.is_empty() {
             return Ok(());
         }
         // Another connection would wait for a lock of this one's, and a full pool has none to give.
-        let pool = &self.place.books.pool;
+        let pool = &self.location.metadata.pool;
         let aside = match self.has_touched {
             true => None,
             false => timeout(2 * PATIENCE, pool.begin_writing()).await.ok(),
@@ -187,7 +192,7 @@ impl Transaction {
         if before.lacks_view {
             &self.table
         } else {
-            &self.place.shown
+            &self.location.shown
         }
     }
 
@@ -204,7 +209,7 @@ impl Transaction {
             )
         };
         let mut changes = Vec::from_iter(alteration.retyped.iter().map(retype));
-        if before.shape.has_unique_ids && !self.shape.has_unique_ids {
+        if before.definition.has_unique_ids && !self.definition.has_unique_ids {
             changes.extend(
                 before
                     .primary_key
@@ -224,15 +229,15 @@ impl Transaction {
     }
 
     pub(super) async fn after_merge(&mut self, alteration: &Alteration) -> Outcome {
-        let shape = &mut self.shape;
-        if let Some(spilled) = &mut shape.spilled {
+        let definition = &mut self.definition;
+        if let Some(spilled) = &mut definition.spilled {
             spilled.retain(|name| !alteration.dropped.contains(name));
         }
         let before = self.before.clone();
         if let Some(before) = &before {
             let (table, mut sql) = (&self.table, String::new());
             let is_ours = |name: &str| {
-                self.shape
+                self.definition
                     .columns
                     .iter()
                     .any(|it| shorten(&it.name) == name)
@@ -244,8 +249,9 @@ impl Transaction {
             for name in left_over.map(|it| &it.name).chain(&alteration.dropped) {
                 sql += &format!("ALTER TABLE {table} DROP {};", identifier(name));
             }
-            let has_other_key = self.shape.has_unique_ids && before.primary_key.is_some();
-            if before.shape.has_unique_ids != self.shape.has_unique_ids && !has_other_key {
+            let has_other_key = self.definition.has_unique_ids && before.primary_key.is_some();
+            if before.definition.has_unique_ids != self.definition.has_unique_ids && !has_other_key
+            {
                 sql += &format!("{};", self.index());
             }
             if !before.is_watched {
@@ -260,7 +266,7 @@ impl Transaction {
             if !alteration.dropped.is_empty() {
                 self.detach_view(before).await?;
             }
-            sql += &comments("TABLE", table, Some(&before.shape), &self.shape);
+            sql += &comments("TABLE", table, Some(&before.definition), &self.definition);
             if !sql.is_empty() {
                 self.run(&sql).await?;
             }

@@ -15,8 +15,8 @@ impl Transaction {
         let had_key = self
             .before
             .as_ref()
-            .is_some_and(|it| it.shape.has_unique_ids && it.primary_key.is_some());
-        let updates = had_key && self.shape.has_unique_ids && self.has_stage;
+            .is_some_and(|it| it.definition.has_unique_ids && it.primary_key.is_some());
+        let updates = had_key && self.definition.has_unique_ids && self.has_stage;
         let mut is_gone = "true".to_owned();
         if updates {
             // Nothing else gathers statistics on a temporary table.
@@ -43,7 +43,7 @@ impl Transaction {
             return Ok(());
         }
 
-        let names = self.shape.names(self.shape.spilled.is_some());
+        let names = self.definition.names(self.definition.spilled.is_some());
         let mut is_new = "true".to_owned();
         if updates {
             self.update(Vec::from_iter(names.iter().filter(|name| **name != id)))

@@ -18,10 +18,10 @@ use tokio_postgres::CopyInSink;
 use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::Type;
 
-use crate::books::{self, Place, WRITING_SETTING};
 use crate::connect::Connection;
+use crate::definition::{OVERFLOW_COLUMN, StoredDefinition, declaration};
 use crate::failure::{Failure, Outcome};
-use crate::shape::{OVERFLOW_COLUMN, Shape, declaration};
+use crate::metadata::{self, Metadata, TableLocation, WRITING_SETTING};
 use crate::snapshot::{Snapshot, ensure_current};
 use crate::sql::{list, literal};
 use crate::values::{COPY_HEADER, COPY_TRAILER, Chunk};
@@ -37,13 +37,13 @@ pub enum Change {
 
 pub struct Transaction {
     connection: Connection,
-    place: Place,
+    location: TableLocation,
     /// `None` if this transaction creates the table.
     before: Option<Arc<Snapshot>>,
-    shape: Shape,
+    definition: StoredDefinition,
     /// The table that holds the rows.
     table: String,
-    /// It has the columns of `shape` already.
+    /// It has the columns of `definition` already.
     is_ready: bool,
     /// This transaction holds a lock on it.
     has_touched: bool,
@@ -62,38 +62,38 @@ struct Route {
 impl Transaction {
     /// Waits for any other writer of the table, and fails as stale if one has committed.
     pub async fn begin(
-        place: &Place,
+        location: &TableLocation,
         before: Option<Arc<Snapshot>>,
-        shape: &Shape,
+        definition: &StoredDefinition,
     ) -> Outcome<Self> {
         let connection = match before {
-            Some(_) => place.books.pool.begin_writing().await?,
-            None => place.books.begin_creating().await?,
+            Some(_) => location.metadata.pool.begin_writing().await?,
+            None => location.metadata.begin_creating().await?,
         };
-        match books::lock(&connection, &place.shown).await {
+        match metadata::lock(&connection, &location.shown).await {
             Err(failure) if failure.is(&SqlState::LOCK_NOT_AVAILABLE) => Err(Failure::Stale),
             locked => locked,
         }?;
-        ensure_current(&connection, place, before.as_deref()).await?;
+        ensure_current(&connection, location, before.as_deref()).await?;
         let is_behind_view = before.as_ref().is_some_and(|it| it.is_behind_view);
         let sql = format!(
             "SET LOCAL {WRITING_SETTING} = {};
              SELECT set_config('synchronous_commit', 'on', true)
              WHERE current_setting('synchronous_commit') = 'off'",
-            literal(&place.storage_name(is_behind_view))
+            literal(&location.storage_name(is_behind_view))
         );
         connection.batch_execute(&sql).await?;
         let transaction = Self {
-            table: place.storage(is_behind_view),
+            table: location.storage(is_behind_view),
             is_ready: before
                 .as_ref()
-                .is_none_or(|it| Alteration::new(&it.shape, shape).is_none()),
+                .is_none_or(|it| Alteration::new(&it.definition, definition).is_none()),
             has_touched: before.is_none(),
             has_stage: false,
             copy: None,
             growth: 0,
-            place: place.clone(),
-            shape: shape.clone(),
+            location: location.clone(),
+            definition: definition.clone(),
             connection,
             before,
         };
@@ -115,7 +115,7 @@ impl Transaction {
     fn had_overflow(&self) -> bool {
         self.before
             .as_ref()
-            .is_some_and(|it| it.shape.spilled.is_some())
+            .is_some_and(|it| it.definition.spilled.is_some())
     }
 
     /// The COPY stays open, so that the server stores one chunk while the next is prepared.
@@ -128,7 +128,7 @@ impl Transaction {
             has_overflow,
         };
         if has_overflow {
-            self.shape
+            self.definition
                 .spilled
                 .get_or_insert_default()
                 .extend(chunk.spilled);
@@ -143,7 +143,7 @@ impl Transaction {
 
     async fn begin_copy(&mut self, route: Route) -> Outcome {
         if route.is_staged && !std::mem::replace(&mut self.has_stage, true) {
-            let columns = list(self.shape.columns.iter().map(declaration));
+            let columns = list(self.definition.columns.iter().map(declaration));
             self.run(&format!(
                 "CREATE TABLE {STAGE} ({columns}, {OVERFLOW_COLUMN} jsonb) ON COMMIT DROP"
             ))
@@ -153,7 +153,7 @@ impl Transaction {
         let sql = format!(
             "COPY {} ({}) FROM STDIN (FORMAT binary)",
             if route.is_staged { STAGE } else { &self.table },
-            list(self.shape.names(route.has_overflow))
+            list(self.definition.names(route.has_overflow))
         );
         let mut sink = Box::pin(self.connection.copy_in(&sql).await?);
         sink.feed(COPY_HEADER).await?;
@@ -175,24 +175,24 @@ impl Transaction {
         let before = self.before.clone();
         let alteration = before
             .as_ref()
-            .and_then(|it| Alteration::new(&it.shape, &self.shape));
+            .and_then(|it| Alteration::new(&it.definition, &self.definition));
         let alteration = alteration.unwrap_or_default();
         self.add_columns(&alteration).await?;
         if before.is_some() {
             // From here on the table cannot be rewritten, which would give rows new addresses.
             self.run(&format!("LOCK TABLE {} IN ROW EXCLUSIVE MODE", self.table))
                 .await?;
-            ensure_current(&self.connection, &self.place, before.as_deref()).await?;
+            ensure_current(&self.connection, &self.location, before.as_deref()).await?;
         }
         self.before_merge(&alteration).await?;
         self.merge(change).await?;
         self.after_merge(&alteration).await?;
         self.record(checkpoint).await?;
-        let after = Snapshot::load(&self.connection, &self.place)
+        let after = Snapshot::load(&self.connection, &self.location)
             .await?
             .ok_or(Failure::Stale)?;
 
-        match self.place.books.pool.commit(self.connection).await {
+        match self.location.metadata.pool.commit(self.connection).await {
             Ok(()) => Ok(after),
             // The server is still there and says no, as for a deferred constraint.
             Err(error)
@@ -203,7 +203,7 @@ impl Transaction {
                 Err(error.into())
             }
             Err(error) => Err(Failure::Known(Error::OutcomeUnknown {
-                table: self.place.location(),
+                table: self.location.label(),
                 source: error.into(),
             })),
         }
@@ -211,12 +211,12 @@ impl Transaction {
 
     /// Swaps the checkpoint, if it is still the one that was loaded.
     async fn record(&self, checkpoint: &[u8]) -> Outcome {
-        let (tables, edits) = (&self.place.books.tables, &self.place.books.edits);
+        let Metadata { tables, edits, .. } = &*self.location.metadata;
         let before = self.before.as_ref().map(|it| &it.stored);
         let rows = before.map_or(0, |it| it.rows as i64) + self.growth;
         let commits = before.map_or(1, |it| it.layout.version as i64 + 2);
         let revision = (uuid::Uuid::new_v4().as_u64_pair().1 >> 1) as i64;
-        let shape = serde_json::to_string(&self.shape).expect("plain data");
+        let definition = serde_json::to_string(&self.definition).expect("plain data");
         let sql = format!(
             "INSERT INTO {tables} AS b VALUES ($1, $2::regclass, $3, $4, $5, $6, $7)
              ON CONFLICT (name) DO UPDATE
@@ -225,12 +225,12 @@ impl Transaction {
         );
         let expected = before.map(|it| it.revision as i64);
         let parameters = [
-            (&self.place.key as _, Type::TEXT),
+            (&self.location.key as _, Type::TEXT),
             (&self.table as _, Type::TEXT),
             (&revision as _, Type::INT8),
             (&commits as _, Type::INT8),
             (&rows as _, Type::INT8),
-            (&shape as _, Type::TEXT),
+            (&definition as _, Type::TEXT),
             (&checkpoint as _, Type::BYTEA),
             (&expected as _, Type::INT8),
         ];

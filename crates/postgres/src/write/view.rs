@@ -6,8 +6,8 @@ use tokio_postgres::types::Type;
 
 use super::Transaction;
 use super::alter::{comments, lock_out_readers};
+use crate::definition::OVERFLOW_COLUMN;
 use crate::failure::{Outcome, unusable};
-use crate::shape::OVERFLOW_COLUMN;
 use crate::snapshot::Snapshot;
 use crate::sql::{identifier, list, shorten};
 
@@ -50,8 +50,8 @@ impl Transaction {
             return Ok(());
         }
         let (view, columns) = (
-            &self.place.shown,
-            self.ask(COLUMNS, &self.place.shown).await?,
+            &self.location.shown,
+            self.ask(COLUMNS, &self.location.shown).await?,
         );
         let nulls = columns.iter().map(|it| {
             format!(
@@ -68,15 +68,15 @@ impl Transaction {
     }
 
     pub(super) async fn show_overflow(&mut self, has_lost_columns: bool) -> Outcome {
-        if self.shape.spilled.is_none() || self.place.is_hidden() {
+        if self.definition.spilled.is_none() || self.location.is_hidden() {
             return Ok(());
         }
         let before = self.before.clone();
         match before.as_deref().filter(|it| it.is_behind_view) {
             Some(before) if before.lacks_view => self.define_view(None).await,
-            Some(before) if before.shape == self.shape => Ok(()),
+            Some(before) if before.definition == self.definition => Ok(()),
             Some(before) if !has_lost_columns => {
-                lock_out_readers(&self.connection, &self.place.shown).await?;
+                lock_out_readers(&self.connection, &self.location.shown).await?;
                 self.define_view(Some(before)).await
             }
             view => self.replace_with_view(view.is_some()).await,
@@ -85,10 +85,10 @@ impl Transaction {
 
     /// With the table's columns in their order, which only ever adds to those of an earlier view.
     async fn define_view(&self, before: Option<&Snapshot>) -> Outcome {
-        let (view, table, shape) = (&self.place.shown, &self.table, &self.shape);
+        let (view, table, definition) = (&self.location.shown, &self.table, &self.definition);
         let columns = self.ask(COLUMNS, table).await?;
         let names = columns.iter().map(|it| it.get::<_, &str>(0));
-        let ours: HashMap<_, _> = shape
+        let ours: HashMap<_, _> = definition
             .columns
             .iter()
             .map(|it| (shorten(&it.name), it))
@@ -97,7 +97,7 @@ impl Transaction {
             names
                 .filter(|name| *name != OVERFLOW_COLUMN)
                 .map(|name| match ours.get(name) {
-                    Some(ours) => format!("{} AS {}", shape.value(ours), identifier(name)),
+                    Some(ours) => format!("{} AS {}", definition.value(ours), identifier(name)),
                     None => format!("t.{}", identifier(name)),
                 });
         let values = list(values);
@@ -109,27 +109,27 @@ impl Transaction {
         };
         self.run(&format!(
             "CREATE OR REPLACE VIEW {view} {options} AS SELECT {values} FROM {table} t {}; {}",
-            shape.overflow_join(&shape.columns),
-            comments("VIEW", view, before.map(|it| &it.shape), shape)
+            definition.overflow_join(&definition.columns),
+            comments("VIEW", view, before.map(|it| &it.definition), definition)
         ))
         .await
     }
 
     /// Moves aside what has the name, and hands its grants and the views on it to the new view.
     async fn replace_with_view(&mut self, was_view: bool) -> Outcome {
-        let shown = self.place.shown.clone();
+        let shown = self.location.shown.clone();
         lock_out_readers(&self.connection, &shown).await?;
         let (dependents, grants) = (
             self.ask(DEPENDENT_VIEWS, &shown).await?,
             self.ask(GRANTS, &shown).await?,
         );
         let aside = identifier(&match was_view {
-            true => format!("_downpour_old.{}", self.place.key),
-            false => self.place.storage_name(true),
+            true => format!("_downpour_old.{}", self.location.key),
+            false => self.location.storage_name(true),
         });
         self.run(&format!("ALTER TABLE {shown} RENAME TO {aside}"))
             .await?;
-        self.table = self.place.storage(true);
+        self.table = self.location.storage(true);
         self.define_view(None).await?;
 
         // Default privileges may give the view rights that the user had taken from the table.
@@ -168,7 +168,7 @@ impl Transaction {
                 return Err(unusable(
                     format!(
                         "`{}` has rows wider than a page, so a view must take its place, and {view} cannot be pointed at that: {}",
-                        self.place.location(),
+                        self.location.label(),
                         refusal.message()
                     ),
                     format!("nothing was changed; drop {view}, run again, then create it anew"),
@@ -178,8 +178,8 @@ impl Transaction {
         }
         match was_view {
             true => {
-                self.run(&format!("DROP VIEW {}.{aside}", self.place.books.schema))
-                    .await
+                let sql = format!("DROP VIEW {}.{aside}", self.location.metadata.schema);
+                self.run(&sql).await
             }
             false => Ok(()),
         }

@@ -20,19 +20,19 @@ enum Mode {
     Session,
 }
 
-type Free = Arc<(Mutex<usize>, Condvar)>;
+type FreeSlots = Arc<(Mutex<usize>, Condvar)>;
 
-struct Place(Free);
+struct Slot(FreeSlots);
 
-impl Place {
-    fn wait(free: &Free) -> Self {
+impl Slot {
+    fn wait(free: &FreeSlots) -> Self {
         let count = free.0.lock().unwrap();
         *free.1.wait_while(count, |count| *count == 0).unwrap() -= 1;
         Self(free.clone())
     }
 }
 
-impl Drop for Place {
+impl Drop for Slot {
     fn drop(&mut self) {
         *self.0.0.lock().unwrap() += 1;
         self.0.1.notify_one();
@@ -66,20 +66,20 @@ fn requests(
     mut client: &TcpStream,
     mut server: &TcpStream,
     mode: Mode,
-    free: &Free,
+    free: &FreeSlots,
 ) -> io::Result<()> {
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     // The first message has no tag.
-    let (mut header, mut place) = (vec![0; 4], None);
+    let (mut header, mut slot) = (vec![0; 4], None);
     loop {
         client.read_exact(&mut header)?;
         let mut body = vec![0; u32::from_be_bytes(*header.last_chunk().unwrap()) as usize - 4];
         client.read_exact(&mut body)?;
         let query = if header[0] == b'Q' { &body[..] } else { &[] };
         if query.starts_with(b"BEGIN") {
-            place.get_or_insert_with(|| Place::wait(free));
+            slot.get_or_insert_with(|| Slot::wait(free));
         } else if mode == Mode::Transaction && matches!(query, b"COMMIT\0" | b"ROLLBACK\0") {
-            place = None;
+            slot = None;
         }
         server.write_all(&[std::mem::replace(&mut header, vec![0; 5]), body].concat())?;
     }

@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 
-use crate::transport::call::Call;
-use crate::transport::retry::Setback;
-use crate::transport::{self, Purpose, Request};
+use crate::call::Call;
+use crate::transport::{Purpose, Request};
+use crate::wire::retry::AttemptError;
 use crate::{Client, Error, ErrorKind, FieldName, ObjectName, RecordId, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl Client {
         let most = usize::try_from(most_bytes).unwrap_or(usize::MAX);
         let mut call = Call::begin(self, request.purpose).await;
         loop {
-            let setback = match call.send(&request).await {
+            let failed = match call.send(&request).await {
                 Ok(answer) => {
                     call.token_worked();
                     match read(answer.body, most).await {
@@ -41,18 +41,18 @@ impl Client {
                         Err(error) => error.into(),
                     }
                 }
-                Err(Setback::Final(error)) if error.kind() == ErrorKind::NotFound => {
+                Err(AttemptError::Final(error)) if error.kind() == ErrorKind::NotFound => {
                     call.token_worked();
                     return Ok(Body::Missing);
                 }
-                Err(setback) => setback,
+                Err(failed) => failed,
             };
-            call.recover(setback).await?;
+            call.recover(failed).await?;
         }
     }
 }
 
-async fn read(mut body: transport::body::Body, most: usize) -> Result<Body> {
+async fn read(mut body: crate::wire::body::Body, most: usize) -> Result<Body> {
     let announced = body.length.unwrap_or(0);
     if announced > most as u64 {
         return Ok(Body::TooLarge { bytes: body.length });

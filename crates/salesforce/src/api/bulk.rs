@@ -11,8 +11,8 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::escape;
-use crate::transport::refusal::{kind_of_batch_failure, kind_of_job_failure};
 use crate::transport::{Purpose, Request};
+use crate::wire::refusal::{kind_of_batch_failure, kind_of_job_failure};
 use crate::{ApiVersion, Client, Error, ErrorKind, Query, Result};
 
 /// How long a job may show neither a new state nor more rows.
@@ -151,7 +151,7 @@ impl Client {
         }
     }
 
-    /// One look, for a caller that waits in its own way. A job that has ended badly is an error.
+    /// One poll, for a caller that waits in its own way. A job that has ended badly is an error.
     pub async fn poll_job(&self, job: &JobRef, unchanged_for: Duration) -> Result<Job> {
         let seen = match job.api {
             JobApi::V2 => self.job(job).await?,

@@ -5,7 +5,8 @@ use http::header::DATE;
 use serde::{Deserialize, Deserializer};
 
 use super::or_default;
-use crate::transport::{Purpose, Request, http_date};
+use crate::transport::{Purpose, Request};
+use crate::wire::http_date;
 use crate::{Client, Error, ErrorKind, FieldName, ObjectName, Result};
 
 #[derive(Clone, Debug)]

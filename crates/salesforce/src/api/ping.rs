@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use crate::transport::refusal::{classify, is_passing};
-use crate::transport::retry::Setback;
+use crate::wire::refusal::{classify, is_passing};
+use crate::wire::retry::AttemptError;
 use crate::{Client, Result};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -16,14 +16,14 @@ impl Client {
     pub async fn ping(&self) -> Result<()> {
         let wire = &self.transport.wire;
         let request = http::Request::get(format!("{}/services/data/", self.instance_url()));
-        let setback = match wire.send(request, Bytes::new(), PATIENCE).await {
+        let failed = match wire.send(request, Bytes::new(), PATIENCE).await {
             Ok(answer) if is_passing(answer.status) => classify(answer.status, &[]),
             Ok(_) => return Ok(()),
-            Err(setback) => setback,
+            Err(failed) => failed,
         };
-        let error = match setback {
-            Setback::Passing(fault) => fault.error,
-            Setback::Final(error) | Setback::Expired(error) => error,
+        let error = match failed {
+            AttemptError::Passing(fault) => fault.error,
+            AttemptError::Final(error) | AttemptError::Expired(error) => error,
         };
         let hint = "check the network, any proxy and status.salesforce.com";
         Err(error.with_hint(hint).redacted(&wire.redactor))

@@ -50,7 +50,7 @@ impl TryFrom<RawPage> for QueryPage {
 }
 
 impl QueryPage {
-    /// Takes it as the answer to `COUNT()`.
+    /// Reads the page as the answer to `COUNT()`.
     pub(super) fn count(self) -> Result<u64> {
         let unknown = || {
             Error::new(
@@ -118,7 +118,7 @@ impl Client {
             .fetch::<QueryPage>(&page_request(Purpose::NextPage, next, page_size))
             .await
         {
-            // An empty page does that. Following it might never end, whereas a new query does.
+            // An empty page may link to itself. A new query is sure to end; following this is not.
             Ok(page) if page.next.as_deref() == Some(next) => Err(Error::new(
                 ErrorKind::LocatorGone,
                 "a page of the query names itself as the next",

@@ -3,8 +3,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::transport::call::parse;
-use crate::transport::retry::Setback;
+use crate::call::parse;
+use crate::wire::retry::AttemptError;
 use crate::{Client, DeleteLog, DeleteWindow, Query, QueryPage, Result, UpdateLog};
 
 #[derive(Clone, Debug, Default)]
@@ -64,9 +64,9 @@ fn take<T: DeserializeOwned>(
     count: usize,
 ) -> Vec<Result<T>> {
     let typed = |body: Result<Box<RawValue>>| {
-        parse(body?.get().as_bytes()).map_err(|setback| match setback {
-            Setback::Final(error) | Setback::Expired(error) => error,
-            Setback::Passing(fault) => fault.error,
+        parse(body?.get().as_bytes()).map_err(|failed| match failed {
+            AttemptError::Final(error) | AttemptError::Expired(error) => error,
+            AttemptError::Passing(fault) => fault.error,
         })
     };
     bodies.take(count).map(typed).collect()

@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::bulk_v1::files::{split_link, without_no_rows_notice};
 use super::escape;
-use crate::transport::{Purpose, Request, header};
+use crate::transport::{Purpose, Request};
+use crate::wire::header;
 use crate::{ApiVersion, Client, Error, ErrorKind, JobRef, Result};
 
 const FIRST_WITH_RESULT_PAGES: ApiVersion = ApiVersion::new(58);
@@ -130,7 +131,7 @@ impl Client {
             .filter(|locator| !matches!(*locator, "null" | ""))
             .map(|locator| with_parameter(link, "locator", locator));
         if next_link.as_deref() == Some(link) {
-            // An empty page does that. The caller bounds how often it asks again.
+            // An empty page may link to itself. The caller bounds how often it asks again.
             let message = "a page of results names itself as the next";
             return Err(Error::new(ErrorKind::Interrupted, message));
         }

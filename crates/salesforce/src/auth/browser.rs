@@ -8,8 +8,8 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
 use super::oauth::{Attempt, TokenEndpoint, encode};
-use crate::transport::network::Network;
-use crate::transport::wire::Wire;
+use crate::wire::Wire;
+use crate::wire::network::Network;
 use crate::{Error, ErrorKind, Login, LoginUrl, Result, Secret, Settings};
 
 /// One attempt to have a person sign in.

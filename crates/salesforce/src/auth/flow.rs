@@ -8,7 +8,7 @@ use super::refresh::Refresher;
 use super::token::Token;
 use super::token_file::TokenFile;
 use crate::secret::{Redactor, tidy};
-use crate::transport::wire::Wire;
+use crate::wire::Wire;
 use crate::{Error, Login, LoginUrl, Result, Secret, Settings};
 
 pub(super) enum Flow {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::token::{Identity, Token};
 use crate::origin::Instance;
-use crate::transport::refusal::is_passing;
-use crate::transport::retry::{Cause, Retries, Setback};
-use crate::transport::wire::Wire;
+use crate::wire::Wire;
+use crate::wire::refusal::is_passing;
+use crate::wire::retry::{AttemptError, Cause, Retries};
 use crate::{Error, ErrorKind, LoginUrl, RecordId, Result, Secret};
 
 pub(super) const LARGEST_ANSWER: usize = 1 << 20;
@@ -34,14 +34,16 @@ impl Attempt<'_> {
     /// Repeats an exchange after passing faults, and never after a refusal.
     pub async fn persist<T, F>(&self, exchange: impl Fn() -> F) -> Result<T>
     where
-        F: Future<Output = Result<T, Setback>>,
+        F: Future<Output = Result<T, AttemptError>>,
     {
         let mut retries = Retries::new(self.wire, self.first_contact);
         loop {
             match exchange().await {
                 Ok(answer) => return Ok(answer),
-                Err(Setback::Final(error) | Setback::Expired(error)) => return Err(error),
-                Err(Setback::Passing(mut fault)) => {
+                Err(AttemptError::Final(error) | AttemptError::Expired(error)) => {
+                    return Err(error);
+                }
+                Err(AttemptError::Passing(mut fault)) => {
                     if self.first_contact && matches!(fault.cause, Cause::Broken | Cause::Silent) {
                         fault.error = fault.error.with_hint(URL_HINT);
                     }
@@ -87,7 +89,7 @@ impl TokenEndpoint {
             .await
     }
 
-    async fn post(&self, attempt: &Attempt<'_>, body: Bytes) -> Result<Grant, Setback> {
+    async fn post(&self, attempt: &Attempt<'_>, body: Bytes) -> Result<Grant, AttemptError> {
         let (url, wire) = (&self.0, attempt.wire);
         let head = http::Request::post(format!("{url}/services/oauth2/token"))
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
@@ -103,20 +105,21 @@ impl TokenEndpoint {
         // The parser's own message is left out, since it can quote a token.
         serde_json::from_slice(&body).map_err(|_| {
             let message = format!("{url} did not answer the login with a token");
-            Setback::passing(Cause::Broken, Error::new(ErrorKind::Unavailable, message))
+            AttemptError::passing(Cause::Broken, Error::new(ErrorKind::Unavailable, message))
         })
     }
 
-    fn refusal(&self, attempt: &Attempt<'_>, status: StatusCode, body: &[u8]) -> Setback {
+    fn refusal(&self, attempt: &Attempt<'_>, status: StatusCode, body: &[u8]) -> AttemptError {
         let url = &self.0;
-        let busy =
-            |message| Setback::passing(Cause::Busy, Error::new(ErrorKind::Unavailable, message));
+        let busy = |message| {
+            AttemptError::passing(Cause::Busy, Error::new(ErrorKind::Unavailable, message))
+        };
         let Ok(rejection) = serde_json::from_slice::<Rejection>(body) else {
             let message = format!("{url} answered the login with HTTP {status}");
             return if is_passing(status) {
                 busy(message)
             } else {
-                Setback::Final(Error::config(message, URL_HINT))
+                AttemptError::Final(Error::config(message, URL_HINT))
             };
         };
         let (code, text) = (
@@ -131,8 +134,8 @@ impl TokenEndpoint {
         let error = error.with_hint(remedy(&code, &text));
         // One code serves both a busy token and a dead one, whose wording we know only in English.
         match attempt.is_refresh && code == "invalid_grant" && !text.contains(DEAD_TOKEN) {
-            true => Setback::passing(Cause::Contended, error),
-            false => Setback::Final(error),
+            true => AttemptError::passing(Cause::Contended, error),
+            false => AttemptError::Final(error),
         }
     }
 

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use super::oauth::{Attempt, Grant, TokenEndpoint, encode};
 use super::token::Token;
 use super::token_file::TokenFile;
-use crate::transport::wire::Wire;
+use crate::wire::Wire;
 use crate::{Result, Secret};
 
 /// Each exchange holds a receiver from sending until its outcome is stored.

@@ -8,7 +8,7 @@ use futures::future::{BoxFuture, Shared};
 
 use super::flow::Flow;
 use super::token::{Identity, Token};
-use crate::transport::wire::Wire;
+use crate::wire::Wire;
 use crate::{Error, ErrorKind, Result, Settings};
 
 type Renewal = Shared<BoxFuture<'static, Result<()>>>;
@@ -82,7 +82,7 @@ impl Session {
 
     async fn replace(self: Arc<Self>, stale: Arc<Token>) -> Result<()> {
         tracing::info!("the Salesforce session has expired; logging in again");
-        // A renewal that stayed in place would fail every later call.
+        // Catch a panic: a renewal that never ended would fail every later call.
         let login = AssertUnwindSafe(self.flow.log_in(&self.wire, Some(&stale))).catch_unwind();
         let login = login.await.unwrap_or_else(|_| {
             Err(Error::new(

@@ -9,9 +9,8 @@ use super::oauth::{Attempt, LARGEST_ANSWER, URL_HINT};
 use super::password::PasswordLogin;
 use super::token::{Identity, Token};
 use crate::origin::Instance;
-use crate::transport::refusal::is_passing;
-use crate::transport::retry::{Cause, Setback};
-use crate::transport::xml;
+use crate::wire::refusal::is_passing;
+use crate::wire::retry::{AttemptError, Cause};
 use crate::{ApiVersion, Error, ErrorKind, LoginUrl, RecordId, Result, Secret};
 
 /// Later versions have no `login()`. The session that it gives works with all of them.
@@ -75,7 +74,7 @@ pub(super) async fn log_in(login: &PasswordLogin, attempt: &Attempt<'_>) -> Resu
     Token::new(Secret::new(granted.session_id), instance, identity)
 }
 
-async fn post(login: &PasswordLogin, attempt: &Attempt<'_>) -> Result<Granted, Setback> {
+async fn post(login: &PasswordLogin, attempt: &Attempt<'_>) -> Result<Granted, AttemptError> {
     let (url, wire) = (&login.url, attempt.wire);
     let wanted = login.api_version.unwrap_or(LAST_WITH_LOGIN);
     let version = wanted.clamp(ApiVersion::OLDEST, LAST_WITH_LOGIN);
@@ -85,24 +84,27 @@ async fn post(login: &PasswordLogin, attempt: &Attempt<'_>) -> Result<Granted, S
     let answer = wire.send(head, envelope(login), attempt.timeout).await?;
     let body = answer.body.read_all(LARGEST_ANSWER).await?;
     // The parser's own message is left out, since it can quote the session Id.
-    let content = xml::parse::<Envelope>(&body).map(|envelope| envelope.body);
+    let content =
+        quick_xml::de::from_reader::<_, Envelope>(&body[..]).map(|envelope| envelope.body);
     let content = content.unwrap_or_default();
-    let setback = match (content.fault, content.response, answer.status) {
+    let failed = match (content.fault, content.response, answer.status) {
         (Some(fault), ..) => refusal(url, &fault),
         (None, Some(response), status) if status.is_success() => return Ok(response.result),
         (None, None, status) if status.is_success() => {
             let message = format!("{url} did not answer the login with a session");
-            Setback::passing(Cause::Broken, Error::new(ErrorKind::Unavailable, message))
+            AttemptError::passing(Cause::Broken, Error::new(ErrorKind::Unavailable, message))
         }
         (None, _, status) => {
             let message = format!("{url} answered the login with HTTP {status}");
             match is_passing(status) {
-                true => Setback::passing(Cause::Busy, Error::new(ErrorKind::Unavailable, message)),
-                false => Setback::Final(Error::config(message, URL_HINT)),
+                true => {
+                    AttemptError::passing(Cause::Busy, Error::new(ErrorKind::Unavailable, message))
+                }
+                false => AttemptError::Final(Error::config(message, URL_HINT)),
             }
         }
     };
-    Err(setback.retry_after(wire.retry_after(&answer.headers)))
+    Err(failed.retry_after(wire.retry_after(&answer.headers)))
 }
 
 fn envelope(login: &PasswordLogin) -> Bytes {
@@ -118,14 +120,14 @@ fn envelope(login: &PasswordLogin) -> Bytes {
 }
 
 /// Every fault comes as HTTP 500, yet sending a wrong password again would lock the user out.
-fn refusal(url: &LoginUrl, fault: &Fault) -> Setback {
+fn refusal(url: &LoginUrl, fault: &Fault) -> AttemptError {
     let code = fault.faultcode.rsplit(':').next().unwrap_or_default();
     let text = &fault.faultstring;
     let text = text.strip_prefix(&format!("{code}: ")).unwrap_or(text);
     let message = format!("{url} refused the login with {code}: {text}");
     let hint = match code {
         "SERVER_UNAVAILABLE" | "UNKNOWN_EXCEPTION" => {
-            return Setback::passing(Cause::Busy, Error::new(ErrorKind::Unavailable, message));
+            return AttemptError::passing(Cause::Busy, Error::new(ErrorKind::Unavailable, message));
         }
         "LOGIN_MUST_USE_SECURITY_TOKEN" => "set `security_token` to the user's security token",
         "INVALID_LOGIN" => {
@@ -138,5 +140,5 @@ fn refusal(url: &LoginUrl, fault: &Fault) -> Setback {
         }
     };
     let error = Error::new(ErrorKind::Login, message);
-    Setback::Final(error.with_code(code).with_hint(hint))
+    AttemptError::Final(error.with_code(code).with_hint(hint))
 }

@@ -34,7 +34,7 @@ pub(super) struct Locked<'a> {
 }
 
 /// A temporary file beside the token file, removed unless it takes that file's place.
-pub(super) struct Draft {
+pub(super) struct TempFile {
     file: File,
     path: PathBuf,
 }
@@ -120,12 +120,12 @@ impl TokenFile {
         }
     }
 
-    fn draft(&self) -> io::Result<Draft> {
+    fn temp(&self) -> io::Result<TempFile> {
         let path = self.0.with_added_extension("tmp");
         // One may be left from a process that was killed.
         let _ = fs::remove_file(&path);
         let file = private().create_new(true).open(&path)?;
-        Ok(Draft { file, path })
+        Ok(TempFile { file, path })
     }
 
     fn unusable(&self, why: io::Error) -> Error {
@@ -143,18 +143,18 @@ impl Locked<'_> {
     }
 
     /// Rehearses [`store`](Self::store) and sets disk space aside, before a token is spent.
-    pub fn make_room(&self) -> Result<Draft> {
+    pub fn make_room(&self) -> Result<TempFile> {
         let rehearse = || {
-            let size = self.replace_with(self.file.draft()?)?;
-            let mut draft = self.file.draft()?;
-            draft.file.write_all(&vec![b' '; size + ROOM_FOR_A_GRANT])?;
-            draft.file.sync_all()?;
-            Ok(draft)
+            let size = self.replace_with(self.file.temp()?)?;
+            let mut temp = self.file.temp()?;
+            temp.file.write_all(&vec![b' '; size + ROOM_FOR_A_GRANT])?;
+            temp.file.sync_all()?;
+            Ok(temp)
         };
         rehearse().map_err(|why| self.file.unusable(why))
     }
 
-    pub fn store(&mut self, room: Draft, key: String, grant: Grant) -> Result<()> {
+    pub fn store(&mut self, room: TempFile, key: String, grant: Grant) -> Result<()> {
         self.contents.grants.insert(key, grant);
         self.replace_with(room).map(drop).map_err(|why| {
             self.file.unusable(why).with_hint(
@@ -165,13 +165,13 @@ impl Locked<'_> {
     }
 
     /// Gives the size of the new file, which is durable on return.
-    fn replace_with(&self, mut draft: Draft) -> io::Result<usize> {
+    fn replace_with(&self, mut temp: TempFile) -> io::Result<usize> {
         let json = serde_json::to_vec_pretty(&self.contents)?;
-        draft.file.rewind()?;
-        draft.file.write_all(&json)?;
-        draft.file.set_len(json.len() as u64)?;
-        draft.file.sync_all()?;
-        fs::rename(&draft.path, &self.file.0)?;
+        temp.file.rewind()?;
+        temp.file.write_all(&json)?;
+        temp.file.set_len(json.len() as u64)?;
+        temp.file.sync_all()?;
+        fs::rename(&temp.path, &self.file.0)?;
         #[cfg(unix)]
         File::open(self.file.folder())?.sync_all()?;
         Ok(json.len())
@@ -185,7 +185,7 @@ impl Drop for Locked<'_> {
     }
 }
 
-impl Drop for Draft {
+impl Drop for TempFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

@@ -34,7 +34,7 @@ impl ApiUsage {
 impl Budget {
     /// The usage at which calls stop.
     pub fn ceiling(self, usage: ApiUsage) -> u64 {
-        // A hair less, since 0.07 * 100 is a hair over 7.
+        // The epsilon offsets float error: 0.07 * 100 is slightly over 7.
         (usage.allowed as f64 * self.share - 1e-6).ceil() as u64
     }
 
@@ -53,10 +53,10 @@ impl Budget {
 
 /// What one handle may spend.
 #[derive(Clone, Default)]
-pub(crate) struct Purse {
-    /// Those that count towards `max_calls`.
+pub(crate) struct CallQuota {
+    /// The calls that count towards `max_calls`.
     pub calls_of_run: Arc<AtomicU64>,
-    /// The share of the budget that it leaves to others.
+    /// The share of the budget that the handle leaves to others.
     pub reserve: f64,
     /// Once it has made many calls, it leaves [`KEPT_FOR_OTHERS`] too.
     pub is_fair: bool,
@@ -65,7 +65,8 @@ pub(crate) struct Purse {
 /// The share of the budget that a costly object leaves to the cheap ones.
 const KEPT_FOR_OTHERS: f64 = 0.125;
 
-pub(crate) struct Ledger {
+/// Holds all handles of a session to the [`Budget`], by the usage that the org last reported.
+pub(crate) struct ApiBudget {
     pub budget: Budget,
     state: Mutex<State>,
 }
@@ -74,11 +75,11 @@ pub(crate) struct Ledger {
 struct State {
     usage: Option<ApiUsage>,
     /// `usage` may have fallen since the org reported it, so one call may go and ask.
-    may_ask: bool,
+    may_probe: bool,
     refused_by_org: Option<Error>,
 }
 
-impl Ledger {
+impl ApiBudget {
     pub fn new(budget: Budget) -> Self {
         Self {
             budget,
@@ -90,25 +91,25 @@ impl Ledger {
         self.state.lock().expect("no holder panics")
     }
 
-    /// Books one call of a handle that has `made` some, or says why it must not be sent.
-    pub fn book(&self, purse: &Purse, made: u64, beyond_budget: bool) -> Result<()> {
+    /// Counts one call of a handle that has `made` some, or says why it must not be sent.
+    pub fn charge(&self, quota: &CallQuota, made: u64, beyond_budget: bool) -> Result<()> {
         let mut state = self.state();
         if let Some(refusal) = &state.refused_by_org {
             return Err(refusal.clone());
         }
         if !beyond_budget {
-            self.check_calls(purse)?;
-            if !std::mem::take(&mut state.may_ask) {
-                self.check_usage(state.usage, purse, made)?;
+            self.check_calls(quota)?;
+            if !std::mem::take(&mut state.may_probe) {
+                self.check_usage(state.usage, quota, made)?;
             }
         }
-        purse.calls_of_run.fetch_add(1, Ordering::Relaxed);
+        quota.calls_of_run.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }
 
-    fn check_calls(&self, purse: &Purse) -> Result<()> {
+    fn check_calls(&self, quota: &CallQuota) -> Result<()> {
         if let Some(most) = self.budget.max_calls
-            && purse.calls_of_run.load(Ordering::Relaxed) >= most
+            && quota.calls_of_run.load(Ordering::Relaxed) >= most
         {
             let message = format!("this run has made the {most} API calls that `max_calls` allows");
             return Err(Error::new(ErrorKind::Budget, message)
@@ -117,7 +118,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn check_usage(&self, usage: Option<ApiUsage>, purse: &Purse, made: u64) -> Result<()> {
+    fn check_usage(&self, usage: Option<ApiUsage>, quota: &CallQuota, made: u64) -> Result<()> {
         let Some(usage @ ApiUsage { used, allowed }) = usage else {
             return Ok(());
         };
@@ -128,12 +129,12 @@ impl Ledger {
                 format!("which reaches the `api_budget` of {percent}%"),
                 "run again later, or raise `api_budget`",
             )
-        } else if self.budget.left(usage, purse.reserve) == 0 {
+        } else if self.budget.left(usage, quota.reserve) == 0 {
             (
                 "and the rest of `api_budget` is kept for objects of higher priority".into(),
                 "wait for the usage to fall, or raise `api_budget` or this object's `priority`",
             )
-        } else if purse.is_fair
+        } else if quota.is_fair
             && made > self.budget.fair_share(usage)
             && self.budget.left(usage, KEPT_FOR_OTHERS) == 0
         {
@@ -151,7 +152,7 @@ impl Ledger {
     /// Usage falls as calls grow a day old, and only a call can find that out.
     pub fn reopen(&self) {
         let mut state = self.state();
-        (state.may_ask, state.refused_by_org) = (true, None);
+        (state.may_probe, state.refused_by_org) = (true, None);
     }
 
     /// The latest figure counts, not the highest: usage covers a rolling day and can fall.
@@ -179,12 +180,12 @@ impl Ledger {
 
 /// The calls of one handle, which count for the handles that it derives from too.
 #[derive(Default)]
-pub(crate) struct Meter {
+pub(crate) struct CallCounter {
     calls: AtomicU64,
-    parent: Option<Arc<Meter>>,
+    parent: Option<Arc<CallCounter>>,
 }
 
-impl Meter {
+impl CallCounter {
     pub fn under(parent: &Arc<Self>) -> Arc<Self> {
         Arc::new(Self {
             calls: AtomicU64::new(0),
@@ -193,8 +194,8 @@ impl Meter {
     }
 
     pub fn count(&self) {
-        for meter in std::iter::successors(Some(self), |meter| meter.parent.as_deref()) {
-            meter.calls.fetch_add(1, Ordering::Relaxed);
+        for counter in std::iter::successors(Some(self), |counter| counter.parent.as_deref()) {
+            counter.calls.fetch_add(1, Ordering::Relaxed);
         }
     }
 

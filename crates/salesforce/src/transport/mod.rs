@@ -1,31 +1,22 @@
-//! The path that every API call takes.
+//! What every API call needs: a request, and its session's budget and permits.
 
-pub mod body;
 pub mod budget;
-pub mod call;
-pub mod composite;
-pub mod network;
 pub mod permits;
-pub mod refusal;
-pub mod retry;
-pub mod wire;
-pub mod xml;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use chrono::{DateTime, Utc};
-use http::header::AsHeaderName;
-use http::{HeaderMap, Method};
+use http::Method;
 
 use crate::auth::Session;
 use crate::version::BULK_V1_PATHS;
+use crate::wire::Wire;
 
 /// What all handles on one session share.
 pub(crate) struct Transport {
-    pub wire: Arc<wire::Wire>,
+    pub wire: Arc<Wire>,
     pub session: Arc<Session>,
-    pub ledger: budget::Ledger,
+    pub api_budget: budget::ApiBudget,
     pub permits: permits::Permits,
 }
 
@@ -51,12 +42,12 @@ pub(crate) enum Purpose {
 
 pub(crate) struct Request {
     pub purpose: Purpose,
-    method: Method,
+    pub method: Method,
     /// A path on the org's host, or a link that the org sent.
-    link: String,
+    pub link: String,
     /// Beyond those that every request has.
-    headers: Vec<(&'static str, String)>,
-    body: Bytes,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Bytes,
     /// SOQL, of which a composite call takes fewer than of other reads.
     pub is_soql: bool,
     /// Not worth holding up the reads that it is sent with. It may end as `Unanswered`.
@@ -102,13 +93,4 @@ impl Request {
     pub fn is_bulk_v1(&self) -> bool {
         self.link.starts_with(BULK_V1_PATHS)
     }
-}
-
-pub(crate) fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
-    Some(headers.get(name)?.to_str().ok()?.trim())
-}
-
-pub(crate) fn http_date(headers: &HeaderMap, name: impl AsHeaderName) -> Option<DateTime<Utc>> {
-    let date = DateTime::parse_from_rfc2822(header(headers, name)?).ok()?;
-    Some(date.to_utc())
 }

@@ -15,7 +15,7 @@ pub(crate) struct Permits {
     /// For gathering a large answer in memory.
     pub large_answers: Semaphore,
     all: Pool,
-    /// Long work could otherwise hold them all.
+    /// Caps background work, which could otherwise hold every permit.
     background: Pool,
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use downpour_avro::Lake;
 use downpour_delta::object_store::throttle::{ThrottleConfig, ThrottledStore};
 use downpour_delta::testing::FaultyStore;
 use downpour_destination::{DeletionVectors, Destination, TableOptions};
+use downpour_lake::Lake;
 use downpour_model::rules::Rules;
 use downpour_model::settings::{Absent, Api, Deletes, Drift, ObjectSettings, OnDropped, Period};
 use downpour_simulator::{Language, Object, Org, Quirks};

@@ -5,9 +5,9 @@ use http::{HeaderMap, Method, StatusCode};
 use serde::de::DeserializeOwned;
 
 use super::bulk1::endpoint_by_body;
-use super::route::route;
 use super::{ApiError, Endpoint};
 use crate::Id;
+use crate::endpoint::route;
 
 /// The org's address when a request does not give one.
 pub(super) const MY_DOMAIN: &str = "https://example.my.salesforce.com";

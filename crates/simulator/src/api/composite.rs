@@ -7,8 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{ApiError, Call, Endpoint, Reply};
-use crate::delivery::joined;
+use super::{ApiError, Call, Endpoint, Reply, joined};
 
 const MOST_SUBREQUESTS: usize = 25;
 const MOST_QUERIES: usize = 5;

@@ -7,7 +7,6 @@ mod bulk_results;
 mod call;
 mod composite;
 mod consent;
-mod control;
 mod describe;
 mod jwt;
 mod limits;
@@ -17,7 +16,6 @@ mod replication;
 mod reply;
 mod result_set;
 mod retrieve;
-mod route;
 mod soap;
 mod xml;
 
@@ -32,18 +30,17 @@ pub use bulk1::Chunking;
 pub(crate) use bulk1::fault_for_batch;
 pub(crate) use call::Call;
 pub(crate) use composite::Composite;
-pub(crate) use control::control;
 pub(crate) use jwt::PublicKey;
-pub(crate) use reply::{ApiError, Pieces, Reply};
-pub use route::Endpoint;
+pub(crate) use reply::{Pieces, Reply, joined};
 
 use crate::clock::Clock;
+use crate::error::ApiError;
 use crate::log::{InFlight, Log};
 use crate::rules::Rules;
 use crate::store::{Database, TableId};
-use crate::{Fault, Id, Request, Settings};
+use crate::{Endpoint, Fault, Id, Request, Settings};
 
-type Answer = Result<Reply, ApiError>;
+pub(crate) type Answer = Result<Reply, ApiError>;
 
 /// Everything about an org, behind its one lock.
 pub(crate) struct State {

@@ -9,10 +9,10 @@ use super::render::Json;
 use super::{Answer, ApiError, Call, Reply, State};
 use crate::soql::Projection;
 use crate::store::{Row, TableId, Tag};
-use crate::{Fault, Field, Value};
+use crate::{Fault, Field, FormulaRow, Value};
 
 const MOST_IDS: usize = 2_000;
-/// Of base64, so a multiple of four.
+/// In characters of base64, so a multiple of four.
 const CHARACTERS_PER_PIECE: usize = 64 << 10;
 
 #[derive(Deserialize)]

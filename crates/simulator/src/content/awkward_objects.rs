@@ -1,6 +1,6 @@
 //! The standard objects that misbehave in a real org, by name, since describe does not show it.
 
-use crate::permission::{ACCESS_OBJECT, access_object};
+use super::access::{ACCESS_OBJECT, access_object};
 use crate::schema::Source;
 use crate::{Field, FieldType, Formula, Object, Permission};
 
@@ -54,10 +54,7 @@ pub(super) fn as_in_salesforce(mut object: Object) -> Object {
         && let Some(field) = object.fields.iter_mut().find(|field| field.name == size)
     {
         field.updateable = false;
-        field.source = Source::Formula(Formula::new(size, move |row| {
-            let blob = row.table.field(blob);
-            blob.map(|blob| row.cell(blob).blob_size())
-        }));
+        field.source = Source::Formula(Formula::new(size, move |row| row.blob_size(blob)));
     }
     object
 }

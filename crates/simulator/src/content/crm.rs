@@ -7,7 +7,7 @@ use super::load::between;
 use super::sample::Persona;
 use crate::store::{CREATED, Database, TableId};
 use crate::value::Values;
-use crate::{Field, FieldType, Formula, Object, RowView, values};
+use crate::{Field, FieldType, Formula, FormulaRow, Object, values};
 
 const INDUSTRIES: &[&str] = &[
     "Technology",
@@ -133,7 +133,7 @@ fn owned(name: &str, prefix: &str, fields: impl IntoIterator<Item = Field>) -> O
 }
 
 fn person_name() -> [Field; 3] {
-    let full_name = Formula::new("FirstName & ' ' & LastName", |row: RowView<'_>| {
+    let full_name = Formula::new("FirstName & ' ' & LastName", |row: &dyn FormulaRow| {
         let parts = [row.get("FirstName"), row.get("LastName")];
         parts
             .iter()
@@ -154,7 +154,7 @@ fn person_name() -> [Field; 3] {
 
 /// A checkbox that follows from a picklist of the same row.
 fn flag(name: &str, picklist: &'static str, start: &'static str) -> Field {
-    let formula = Formula::new(name, move |row: RowView<'_>| {
+    let formula = Formula::new(name, move |row: &dyn FormulaRow| {
         row.get(picklist)
             .as_str()
             .is_some_and(|value| value.starts_with(start))
@@ -177,12 +177,14 @@ fn user() -> Object {
 }
 
 fn account() -> Object {
-    let revenue_per_employee =
-        Formula::new("AnnualRevenue / NumberOfEmployees", |row: RowView<'_>| {
+    let revenue_per_employee = Formula::new(
+        "AnnualRevenue / NumberOfEmployees",
+        |row: &dyn FormulaRow| {
             let number = |name| row.get(name).as_number().map(|number| number.to_f64());
             Some(number("AnnualRevenue")? / number("NumberOfEmployees")?)
                 .filter(|quotient| quotient.is_finite())
-        });
+        },
+    );
     owned(
         "Account",
         "001",
@@ -295,7 +297,7 @@ fn task() -> Object {
         targets: vec!["Contact".to_owned(), "Lead".to_owned()],
         ..Field::master_detail("WhoId", "Contact")
     };
-    let who_ids = Formula::new("WhoId", |row: RowView<'_>| {
+    let who_ids = Formula::new("WhoId", |row: &dyn FormulaRow| {
         row.get("WhoId").as_str().map(|id| json!([id]))
     });
     owned(

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use super::sample::Persona;
 use crate::clock::{Time, stored, whole_second};
 use crate::store::{CREATED, Cell, CellsWriter, Database, FIRST_FREE_SLOT, Row, STAMP, TableId};
-use crate::{Id, Value};
+use crate::{FormulaRow, Id, Value};
 
 const ORG_AGE: TimeDelta = TimeDelta::days(17 * 365);
 /// Nothing generated is newer, so a fresh org is idle.

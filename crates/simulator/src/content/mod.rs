@@ -1,5 +1,6 @@
 //! What an org starts with, and the changes that its imaginary users make.
 
+mod access;
 mod activity;
 mod awkward_objects;
 mod awkward_values;
@@ -14,12 +15,12 @@ mod words;
 
 use std::sync::Arc;
 
+use access::ACCESS_OBJECT;
 pub use activity::{Change, ChangeKind};
 pub(crate) use describe_files::{read_describe_global, read_describes};
 pub use wide::WIDE_OBJECT;
 
 use crate::Object;
-use crate::permission::ACCESS_OBJECT;
 use crate::store::{Database, TableId};
 
 pub(crate) struct Sources {

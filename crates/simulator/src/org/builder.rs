@@ -7,32 +7,10 @@ use chrono::{DateTime, Utc};
 use fastrand::Rng;
 
 use crate::api::{PublicKey, State};
+use crate::build_error::{BuildError, WIDE_COLUMNS};
 use crate::content::{self, Contents};
 use crate::store::Database;
 use crate::{Object, Org, Quirks, Settings};
-
-/// Five system fields, and Salesforce's most custom fields with room for standard ones.
-const WIDE_COLUMNS: std::ops::RangeInclusive<usize> = 6..=1_000;
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum BuildError {
-    #[error("cannot read {}: {reason}", path.display())]
-    Unreadable {
-        path: PathBuf,
-        reason: std::io::Error,
-    },
-    #[error("{} holds no .json files; put there the answer of `sobjects/NAME/describe` for each object", .0.display())]
-    NoDescribes(PathBuf),
-    #[error("{} is not a Salesforce describe: {reason}; save the API's answer unchanged, as UTF-8", path.display())]
-    NotADescribe { path: PathBuf, reason: String },
-    #[error("the wide object takes {least} to {most} columns, not {0}", least = WIDE_COLUMNS.start(), most = WIDE_COLUMNS.end())]
-    Columns(usize),
-    #[error("the JWT key is not an RSA public key or certificate, in PEM or DER")]
-    JwtKey,
-    #[error("{0}")]
-    Schema(String),
-}
 
 /// Gives the built-in CRM unless other contents are chosen. Choices add up, and of two objects
 /// with one name the first of describe files, CRM and global list wins.
@@ -61,19 +39,15 @@ impl Builder {
     }
 
     /// What the org's clock reads at first. Default: now. Set it for runs that replay exactly.
-    pub fn start(self, start: DateTime<Utc>) -> Self {
-        Self {
-            start: Some(start),
-            ..self
-        }
+    pub fn start(mut self, start: DateTime<Utc>) -> Self {
+        self.start = Some(start);
+        self
     }
 
     /// The accounts of the CRM, or the rows of each other generated object. Default 100.
-    pub fn rows(self, rows: usize) -> Self {
-        Self {
-            rows: Some(rows),
-            ..self
-        }
+    pub fn rows(mut self, rows: usize) -> Self {
+        self.rows = Some(rows);
+        self
     }
 
     pub fn quirks(self, quirks: Quirks) -> Self {
@@ -86,44 +60,34 @@ impl Builder {
     }
 
     /// The RSA public key or certificate, PEM or DER, that JWT logins are checked against.
-    pub fn jwt_key(self, key: impl Into<Vec<u8>>) -> Self {
-        Self {
-            jwt_key: Some(key.into()),
-            ..self
-        }
+    pub fn jwt_key(mut self, key: impl Into<Vec<u8>>) -> Self {
+        self.jwt_key = Some(key.into());
+        self
     }
 
     /// The built-in CRM, beside any other contents.
-    pub fn crm(self) -> Self {
-        Self {
-            crm: Some(true),
-            ..self
-        }
+    pub fn crm(mut self) -> Self {
+        self.crm = Some(true);
+        self
     }
 
     /// No built-in CRM.
-    pub fn empty(self) -> Self {
-        Self {
-            crm: Some(false),
-            ..self
-        }
+    pub fn empty(mut self) -> Self {
+        self.crm = Some(false);
+        self
     }
 
     /// An object for each describe file in a folder, filled with awkward values.
-    pub fn describes(self, folder: impl Into<PathBuf>) -> Self {
-        Self {
-            describes: Some(folder.into()),
-            ..self
-        }
+    pub fn describes(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.describes = Some(folder.into());
+        self
     }
 
     /// An object with a few fields for each entry in a saved answer of `GET sobjects`. In a
     /// folder of recorded responses, that is `describe-global/full.json`.
-    pub fn describe_global(self, file: impl Into<PathBuf>) -> Self {
-        Self {
-            describe_global: Some(file.into()),
-            ..self
-        }
+    pub fn describe_global(mut self, file: impl Into<PathBuf>) -> Self {
+        self.describe_global = Some(file.into());
+        self
     }
 
     /// The CRM among over 1,000 other objects, nearly all tiny or empty, with the habits of a
@@ -138,19 +102,15 @@ impl Builder {
 
     /// The benchmark object [`WIDE_OBJECT`](crate::WIDE_OBJECT). With 60 columns a row is about
     /// 1 kB of CSV.
-    pub fn wide(self, columns: usize) -> Self {
-        Self {
-            wide: Some(columns),
-            ..self
-        }
+    pub fn wide(mut self, columns: usize) -> Self {
+        self.wide = Some(columns);
+        self
     }
 
     /// With [`wide`](Self::wide): this many such objects, the others named `Wide2__c` and so on.
-    pub fn wide_copies(self, wide_copies: usize) -> Self {
-        Self {
-            wide_copies,
-            ..self
-        }
+    pub fn wide_copies(mut self, wide_copies: usize) -> Self {
+        self.wide_copies = wide_copies;
+        self
     }
 
     /// An object of the test's own, with no rows.

@@ -1,6 +1,7 @@
 //! The handle on an org, and what tests do with it.
 
 mod builder;
+mod permissions;
 mod rows;
 mod schema;
 mod transaction;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-pub use builder::{BuildError, Builder};
+pub use builder::Builder;
 pub use transaction::Transaction;
 pub use truth::Record;
 

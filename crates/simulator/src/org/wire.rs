@@ -68,20 +68,22 @@ impl Org {
 
     /// Runs `hook` before the org looks at a request.
     pub fn before(&self, on: On, hook: impl FnMut(&Org) + Send + 'static) -> Rule {
-        Armed::add(
-            &mut self.state().rules.before,
-            on,
-            Arc::new(Mutex::new(hook)) as Hook,
-        )
+        Armed::add(&mut self.state().rules.before, on, self.bind(hook))
     }
 
     /// Runs `hook` once an answer is settled, and before the client has it.
     pub fn after(&self, on: On, hook: impl FnMut(&Org) + Send + 'static) -> Rule {
-        Armed::add(
-            &mut self.state().rules.after,
-            on,
-            Arc::new(Mutex::new(hook)) as Hook,
-        )
+        Armed::add(&mut self.state().rules.after, on, self.bind(hook))
+    }
+
+    /// The org owns its hooks, so a hook refers to the org weakly.
+    fn bind(&self, mut hook: impl FnMut(&Org) + Send + 'static) -> Hook {
+        let (state, contents) = (Arc::downgrade(&self.state), self.contents.clone());
+        Arc::new(Mutex::new(move || {
+            let state = state.upgrade().expect("only a live org runs its hooks");
+            let contents = contents.clone();
+            hook(&Org { state, contents });
+        }))
     }
 
     /// The latest 100,000 requests, in the order answered: a composite call follows its parts.

@@ -196,12 +196,10 @@ impl Field {
         Self { length, ..self }
     }
 
-    pub fn digits(self, precision: u32, scale: u32) -> Self {
-        Self {
-            precision,
-            scale,
-            ..self
-        }
+    pub fn digits(mut self, precision: u32, scale: u32) -> Self {
+        self.precision = precision;
+        self.scale = scale;
+        self
     }
 
     pub fn choices(self, choices: &[&str]) -> Self {
@@ -210,36 +208,28 @@ impl Field {
     }
 
     /// Described as not nillable, and always filled in generated rows.
-    pub fn required(self) -> Self {
-        Self {
-            nillable: false,
-            ..self
-        }
+    pub fn required(mut self) -> Self {
+        self.nillable = false;
+        self
     }
 
     /// Left alone by generated activity.
-    pub fn read_only(self) -> Self {
-        Self {
-            updateable: false,
-            ..self
-        }
+    pub fn read_only(mut self) -> Self {
+        self.updateable = false;
+        self
     }
 
     /// Allowed in neither `WHERE` nor `ORDER BY`.
-    pub fn unfilterable(self) -> Self {
-        Self {
-            filterable: false,
-            sortable: false,
-            ..self
-        }
+    pub fn unfilterable(mut self) -> Self {
+        self.filterable = false;
+        self.sortable = false;
+        self
     }
 
     /// Allowed in `WHERE`, but not in `ORDER BY`.
-    pub fn unsortable(self) -> Self {
-        Self {
-            sortable: false,
-            ..self
-        }
+    pub fn unsortable(mut self) -> Self {
+        self.sortable = false;
+        self
     }
 
     /// Described as filterable and sortable, yet refused in both places.
@@ -248,19 +238,15 @@ impl Field {
     }
 
     /// Described as sortable, yet refused in `ORDER BY`.
-    pub fn refusing_order(self) -> Self {
-        Self {
-            refuses_order: true,
-            ..self
-        }
+    pub fn refusing_order(mut self) -> Self {
+        self.refuses_order = true;
+        self
     }
 
     /// Described as filterable, yet refused in `WHERE`.
-    pub fn refusing_where(self) -> Self {
-        Self {
-            refuses_filter: true,
-            ..self
-        }
+    pub fn refusing_where(mut self) -> Self {
+        self.refuses_filter = true;
+        self
     }
 
     pub fn name(&self) -> &str {

@@ -3,7 +3,24 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{RowView, Value};
+use crate::clock::Time;
+use crate::{Id, Permission, Value};
+
+/// A row as a formula sees it.
+pub trait FormulaRow {
+    fn id(&self) -> Id;
+    /// The org's clock.
+    fn now(&self) -> Time;
+    /// Null if there is no such field.
+    fn get(&self, field: &str) -> Value;
+    /// The row that a reference field points at.
+    fn parent(&self, lookup: &str) -> Option<Box<dyn FormulaRow + '_>>;
+    fn blob_size(&self, field: &str) -> Option<usize>;
+    /// Whether the API's user has the permission.
+    fn permits(&self, permission: Permission) -> bool;
+}
+
+type Evaluate = dyn Fn(&dyn FormulaRow) -> Value + Send + Sync;
 
 #[derive(Clone)]
 pub struct Formula {
@@ -11,14 +28,14 @@ pub struct Formula {
     pub(crate) text: String,
     /// The field of another row that this one shows.
     pub(crate) parent_field: Option<String>,
-    pub(crate) evaluate: Arc<dyn Fn(RowView<'_>) -> Value + Send + Sync>,
+    pub(crate) evaluate: Arc<Evaluate>,
 }
 
 impl Formula {
     /// Any function of the row, its parents and the clock. It must not call the [`Org`](crate::Org).
     pub fn new<V: Into<Value>>(
         text: &str,
-        evaluate: impl Fn(RowView<'_>) -> V + Send + Sync + 'static,
+        evaluate: impl Fn(&dyn FormulaRow) -> V + Send + Sync + 'static,
     ) -> Self {
         Self {
             text: text.to_owned(),
@@ -39,7 +56,8 @@ impl Formula {
         let text = format!("{relationship}.{field}");
         let parent_field = Some(field.to_owned());
         let (lookup, field) = (lookup.to_owned(), field.to_owned());
-        let shown = move |row: RowView<'_>| row.parent(&lookup).map(|parent| parent.get(&field));
+        let shown =
+            move |row: &dyn FormulaRow| row.parent(&lookup).map(|parent| parent.get(&field));
         Self {
             parent_field,
             ..Self::new(&text, shown)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Source;
-use crate::{Fault, Field, Formula, Id, Object, Permission, RowView};
+use crate::{Fault, Field, Formula, FormulaRow, Id, Object, Permission};
 
 /// The hidden checkbox that [`Object::with_private_rows`] adds.
 pub(crate) const PRIVATE: &str = "IsPrivate";
@@ -15,7 +15,7 @@ pub(crate) struct Habits {
     pub required_limit: Option<usize>,
     /// The required filter takes `=` alone.
     pub equals_only: bool,
-    /// It lifts the required filter and the required limit.
+    /// The permission that lifts the required filter and the required limit.
     pub waiver: Option<Permission>,
     pub restriction_message: Option<String>,
     pub refuses_aggregates: bool,
@@ -87,7 +87,7 @@ impl Object {
     /// [`Record::id`](crate::Record::id) still tells them apart.
     pub fn null_ids_where(
         self,
-        picks: impl Fn(RowView<'_>) -> bool + Send + Sync + 'static,
+        picks: impl Fn(&dyn FormulaRow) -> bool + Send + Sync + 'static,
     ) -> Self {
         let shown = Formula::new(
             "Id",

@@ -9,7 +9,7 @@ mod object;
 pub use field::Field;
 pub(crate) use field::Source;
 pub use field_type::FieldType;
-pub use formula::Formula;
+pub use formula::{Formula, FormulaRow};
 pub(crate) use habits::{Habits, PRIVATE};
 pub use object::Object;
 

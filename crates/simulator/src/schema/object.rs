@@ -21,7 +21,6 @@ pub struct Object {
     pub(crate) restorable: bool,
     pub(crate) hidden: bool,
     pub(crate) bulk: bool,
-    pub(crate) pk_chunking: bool,
     pub(crate) pages: bool,
     pub(crate) required_filter: Vec<String>,
     pub(crate) timeout_rows: Option<usize>,
@@ -57,7 +56,6 @@ impl Object {
             restorable: true,
             hidden: false,
             bulk: true,
-            pk_chunking: true,
             pages: true,
             required_filter: Vec::new(),
             timeout_rows: None,
@@ -116,12 +114,10 @@ impl Object {
     /// # Panics
     /// Unless `prefix` is three letters or digits.
     #[track_caller]
-    pub fn key_prefix(self, prefix: &str) -> Self {
+    pub fn key_prefix(mut self, prefix: &str) -> Self {
         let prefix = Self::parse_prefix(prefix).expect("a key prefix is three letters or digits");
-        Self {
-            prefix: Some(prefix),
-            ..self
-        }
+        self.prefix = Some(prefix);
+        self
     }
 
     pub(crate) fn parse_prefix(text: &str) -> Option<Prefix> {
@@ -140,27 +136,21 @@ impl Object {
     }
 
     /// Its rows cannot be read by Id, except with a query.
-    pub fn not_retrieveable(self) -> Self {
-        Self {
-            retrieveable: false,
-            ..self
-        }
+    pub fn not_retrieveable(mut self) -> Self {
+        self.retrieveable = false;
+        self
     }
 
     /// getDeleted and getUpdated refuse it.
-    pub fn not_replicateable(self) -> Self {
-        Self {
-            replicateable: false,
-            ..self
-        }
+    pub fn not_replicateable(mut self) -> Self {
+        self.replicateable = false;
+        self
     }
 
     /// Its deleted rows skip the recycle bin.
-    pub fn not_restorable(self) -> Self {
-        Self {
-            restorable: false,
-            ..self
-        }
+    pub fn not_restorable(mut self) -> Self {
+        self.restorable = false;
+        self
     }
 
     /// Generated activity deletes none of its rows.
@@ -181,61 +171,40 @@ impl Object {
     }
 
     /// Creating a Bulk job for it gives `INVALIDENTITY`.
-    pub fn refused_by_bulk(self) -> Self {
-        Self {
-            bulk: false,
-            ..self
-        }
-    }
-
-    /// Bulk API 1.0 refuses to chunk it, as it does most standard objects.
-    pub fn without_pk_chunking(self) -> Self {
-        Self {
-            pk_chunking: false,
-            ..self
-        }
+    pub fn refused_by_bulk(mut self) -> Self {
+        self.bulk = false;
+        self
     }
 
     /// A REST result of more than one page gives `EXCEEDED_ID_LIMIT`.
-    pub fn cannot_page(self) -> Self {
-        Self {
-            pages: false,
-            ..self
-        }
+    pub fn cannot_page(mut self) -> Self {
+        self.pages = false;
+        self
     }
 
     /// Every query must have `=` or `IN` on one of these fields.
     pub fn needs_filter_on(mut self, fields: &[&str]) -> Self {
         self.habits.equals_only = false;
-        let required_filter = fields.iter().map(|&name| name.to_owned()).collect();
-        Self {
-            required_filter,
-            ..self
-        }
+        self.required_filter = fields.iter().map(|&name| name.to_owned()).collect();
+        self
     }
 
     /// A query, count, job or PK chunk whose `WHERE` matches more rows gives `QUERY_TIMEOUT`.
-    pub fn times_out_over(self, rows: impl Into<Option<usize>>) -> Self {
-        Self {
-            timeout_rows: rows.into(),
-            ..self
-        }
+    pub fn times_out_over(mut self, rows: impl Into<Option<usize>>) -> Self {
+        self.timeout_rows = rows.into();
+        self
     }
 
     /// The same with `OPERATION_TOO_LARGE`, as on Task and Event.
-    pub fn too_large_over(self, rows: impl Into<Option<usize>>) -> Self {
-        Self {
-            sharing_rows: rows.into(),
-            ..self
-        }
+    pub fn too_large_over(mut self, rows: impl Into<Option<usize>>) -> Self {
+        self.sharing_rows = rows.into();
+        self
     }
 
     /// Selecting more fields gives `QUERY_TOO_COMPLICATED`.
-    pub fn too_complicated_over(self, fields: impl Into<Option<usize>>) -> Self {
-        Self {
-            field_limit: fields.into(),
-            ..self
-        }
+    pub fn too_complicated_over(mut self, fields: impl Into<Option<usize>>) -> Self {
+        self.field_limit = fields.into();
+        self
     }
 
     /// For `AccountHistory`, `("History", "Account")`.

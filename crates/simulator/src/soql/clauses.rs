@@ -8,7 +8,7 @@ use super::names::{Path, Scope};
 use super::plan::{Aggregate, Api, Output};
 use super::syntax::{Item, Query};
 use crate::FieldType;
-use crate::api::ApiError;
+use crate::error::ApiError;
 
 const LARGEST_OFFSET: usize = 2_000;
 const MOST_ROWS_WITH_ALL_FIELDS: usize = 200;

@@ -6,8 +6,8 @@ use std::cmp::Ordering;
 use super::names::{Path, Scope};
 use super::semi_join;
 use super::syntax::{Condition, Glyph, Literal, Name, Operator};
-use crate::api::ApiError;
 use crate::clock::stored;
+use crate::error::ApiError;
 use crate::store::{Cell, RowView};
 use crate::{Field, FieldType, Id};
 

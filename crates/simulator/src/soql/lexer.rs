@@ -4,8 +4,8 @@ use std::iter::Peekable;
 use std::str::CharIndices;
 
 use super::syntax::{Glyph, Literal, Operator};
-use crate::api::ApiError;
 use crate::clock::parse_iso;
+use crate::error::ApiError;
 
 const LONGEST_QUERY: usize = 100_000;
 const LONGEST_STRING: usize = 4_000;

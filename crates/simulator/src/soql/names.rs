@@ -2,7 +2,7 @@
 
 use super::syntax::Name;
 use crate::Field;
-use crate::api::ApiError;
+use crate::error::ApiError;
 use crate::store::{Cell, Database, RowView, TableId};
 
 const ADVICE: &str = "Please reference your WSDL or the describe call for the appropriate names.";

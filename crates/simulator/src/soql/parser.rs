@@ -3,7 +3,7 @@
 use super::dates::Period;
 use super::lexer::{Kind, Token, illegal, tokens};
 use super::syntax::{Condition, Function, Glyph, Item, Literal, Name, Order, Query};
-use crate::api::ApiError;
+use crate::error::ApiError;
 
 const DEEPEST_NESTING: usize = 50;
 const RESERVED: [&str; 22] = [

@@ -11,7 +11,7 @@ use super::filter::{Filter, IdSpan, Key};
 use super::names::{Path, Scope};
 use super::syntax::{Function, Query};
 use super::{Projection, parse, restrictions, semi_join};
-use crate::api::ApiError;
+use crate::error::ApiError;
 use crate::store::{Cell, Database, Row, TableId};
 use crate::{FieldType, Id};
 

@@ -8,7 +8,7 @@ use crate::store::{Cell, Cells, CellsWriter, Database, Row, TableId};
 use crate::{Field, FieldType, Id};
 
 #[derive(Clone, Copy)]
-enum Place {
+enum CellAt {
     Slot(usize),
     Deleted,
     Archived,
@@ -19,7 +19,7 @@ enum Place {
 pub(crate) struct Column {
     pub name: String,
     pub kind: FieldType,
-    place: Place,
+    source: CellAt,
 }
 
 /// The shape of a REST record, in which a parent's fields are nested.
@@ -44,11 +44,11 @@ pub(crate) struct Selected {
 
 impl Selected {
     pub fn cell(&self, column: &Column) -> Cell<'_> {
-        match column.place {
-            Place::Slot(slot) => self.row.cells.get(slot).or_default_for(column.kind),
-            Place::Deleted => Cell::boolean(self.row.is_deleted()),
-            Place::Archived => Cell::boolean(self.row.archived),
-            Place::Computed(index) => self.computed.get(index),
+        match column.source {
+            CellAt::Slot(slot) => self.row.cells.get(slot).or_default_for(column.kind),
+            CellAt::Deleted => Cell::boolean(self.row.is_deleted()),
+            CellAt::Archived => Cell::boolean(self.row.archived),
+            CellAt::Computed(index) => self.computed.get(index),
         }
     }
 }
@@ -78,16 +78,16 @@ impl Projection {
         let mut computed = Vec::new();
         let mut column = |name: String, path: Path| {
             let kind = path.field.kind;
-            let place = match path.field.source {
-                Source::Slot(slot) if path.hops.is_empty() && !db.masks(kind) => Place::Slot(slot),
-                Source::Deleted if path.hops.is_empty() => Place::Deleted,
-                Source::Archived if path.hops.is_empty() => Place::Archived,
+            let source = match path.field.source {
+                Source::Slot(slot) if path.hops.is_empty() && !db.masks(kind) => CellAt::Slot(slot),
+                Source::Deleted if path.hops.is_empty() => CellAt::Deleted,
+                Source::Archived if path.hops.is_empty() => CellAt::Archived,
                 _ => {
                     computed.push(path);
-                    Place::Computed(computed.len() - 1)
+                    CellAt::Computed(computed.len() - 1)
                 }
             };
-            Column { name, kind, place }
+            Column { name, kind, source }
         };
         let (mut columns, mut tree) = (Vec::new(), Vec::new());
         for path in paths {

@@ -6,7 +6,7 @@ use super::filter::Filter;
 use super::plan::{Api, Output};
 use super::syntax::Query;
 use crate::Object;
-use crate::api::ApiError;
+use crate::error::ApiError;
 use crate::schema::PRIVATE;
 use crate::store::{Database, Table};
 

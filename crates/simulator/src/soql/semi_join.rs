@@ -5,7 +5,7 @@ use super::names::{Path, Scope};
 use super::plan::{bind_filter, matching};
 use super::syntax::{Condition, Item, Query};
 use crate::FieldType;
-use crate::api::ApiError;
+use crate::error::ApiError;
 
 const MOST_SEMI_JOINS: usize = 2;
 const NOT_IN_SEMI_JOINS: [&str; 6] = [

@@ -16,13 +16,13 @@ use fastrand::Rng;
 pub(crate) use cell::{Cell, Cells, CellsWriter, Tag};
 pub(crate) use row::{CREATED, FIRST_FREE_SLOT, Life, Row, STAMP};
 pub(crate) use table::Table;
-pub use view::RowView;
+pub(crate) use view::RowView;
 pub(crate) use write::{Edits, Stamp};
 
 use crate::clock::{Time, whole_second};
 use crate::id::{IdSource, custom_prefix};
 use crate::permission::{self, Permissions};
-use crate::{Id, Object, Quirks};
+use crate::{Id, Object, Permission, Quirks};
 
 /// A table's place in [`Database::tables`]. A dropped table keeps its place.
 pub(crate) type TableId = usize;
@@ -117,6 +117,22 @@ impl Database {
         if in_describes {
             self.describes_modified = self.list_modified;
         }
+    }
+
+    pub fn permits(&self, permission: Permission) -> bool {
+        self.permissions.get(&permission) == Some(&true)
+    }
+
+    pub fn waives_restrictions(&self, object: &Object) -> bool {
+        let waiver = object.habits.waiver;
+        waiver.is_some_and(|permission| self.permits(permission))
+    }
+
+    pub fn guard(&mut self, table: usize, id: Id, permission: Permission) {
+        let hidden = !self.permits(permission);
+        self.tables[table].flag(id, |row| {
+            (row.needs, row.hidden) = (Some(permission), hidden)
+        });
     }
 
     pub fn new_id(&mut self, table: TableId) -> Id {

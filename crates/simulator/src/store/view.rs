@@ -5,11 +5,11 @@ use chrono::{DateTime, Utc};
 use super::{Cell, Database, Row, Table, TableId, Tag};
 use crate::decimal::write_java;
 use crate::schema::Source;
-use crate::{Field, FieldType, Id, Permission, Value};
+use crate::{Field, FieldType, FormulaRow, Id, Permission, Value};
 
-/// A row as a formula sees it.
+/// A row, with the table and database that its fields are read from.
 #[derive(Clone, Copy)]
-pub struct RowView<'a> {
+pub(crate) struct RowView<'a> {
     pub(crate) db: &'a Database,
     pub(crate) table: &'a Table,
     pub(crate) row: &'a Row,
@@ -30,23 +30,35 @@ impl Database {
     }
 }
 
-impl<'a> RowView<'a> {
-    pub fn id(self) -> Id {
+impl FormulaRow for RowView<'_> {
+    fn id(&self) -> Id {
         self.row.id
     }
 
-    /// The org's clock.
-    pub fn now(self) -> DateTime<Utc> {
+    fn now(&self) -> DateTime<Utc> {
         self.db.now
     }
 
-    /// Null if there is no such field.
-    pub fn get(self, field: &str) -> Value {
+    fn get(&self, field: &str) -> Value {
         self.table
             .field(field)
             .map_or(Value::Null, |field| self.cell(field).value(field.kind))
     }
 
+    fn parent(&self, lookup: &str) -> Option<Box<dyn FormulaRow + '_>> {
+        Some(Box::new(RowView::parent(*self, lookup)?))
+    }
+
+    fn blob_size(&self, field: &str) -> Option<usize> {
+        Some(self.cell(self.table.field(field)?).blob_size())
+    }
+
+    fn permits(&self, permission: Permission) -> bool {
+        self.db.permits(permission)
+    }
+}
+
+impl<'a> RowView<'a> {
     /// The row that a reference field points at.
     pub fn parent(self, lookup: &str) -> Option<RowView<'a>> {
         let field = self.table.field(lookup)?;
@@ -72,7 +84,7 @@ impl<'a> RowView<'a> {
             Source::Slot(slot) => self.row.cells.get(*slot).or_default_for(field.kind),
             Source::Deleted => Cell::boolean(self.row.is_deleted()),
             Source::Archived => Cell::boolean(self.row.archived),
-            Source::Formula(formula) => Cell::for_field(field, (formula.evaluate)(self))
+            Source::Formula(formula) => Cell::for_field(field, (formula.evaluate)(&self))
                 .unwrap_or_else(|reason| panic!("the formula's result {reason}")),
             Source::Compound => self.compound(field),
         }

@@ -178,15 +178,15 @@ async fn stamped_activity_changes_no_live_row_without_moving_its_stamp() {
 
 #[tokio::test(start_paused = true)]
 async fn ongoing_activity_keeps_its_rate() {
-    let (busy, twin) = (Client::things(0).org, Client::things(0).org);
+    let (busy, other) = (Client::things(0).org, Client::things(0).org);
     let _ = tokio::time::timeout(
         minutes(10) - minutes(1) / 120,
         busy.keep_active(Org::activity, 3),
     )
     .await;
-    (0..30).for_each(|_| drop(twin.activity(1)));
+    (0..30).for_each(|_| drop(other.activity(1)));
     assert!(!busy.ids("Thing__c").is_empty());
-    assert_eq!(busy.ids("Thing__c"), twin.ids("Thing__c"));
+    assert_eq!(busy.ids("Thing__c"), other.ids("Thing__c"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -17,7 +17,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::bounds::{Bound, Bounds};
 use super::dictionary::Dictionary;
-use super::pages::{Sealed, Workspace};
+use super::pages::{FinishedPage, PageBuffers};
 use super::plain::{self, PREFIX};
 use super::runs;
 
@@ -32,7 +32,7 @@ pub struct Chunk {
     /// Of the pages that come first. Once one is plain, so are the rest.
     dictionary: Dictionary,
     uses_dictionary: bool,
-    pages: Vec<Sealed>,
+    pages: Vec<FinishedPage>,
     stored_bytes: usize,
     plain_bytes: usize,
     values: usize,
@@ -71,7 +71,7 @@ impl Chunk {
     }
 
     /// Makes whole pages of the rows, equal in number.
-    pub fn write(&mut self, column: &dyn Array, workspace: &mut Workspace) -> Result<()> {
+    pub fn write(&mut self, column: &dyn Array, buffers: &mut PageBuffers) -> Result<()> {
         let texts = column.as_string_opt::<i32>().map(|it| it.offsets());
         let offsets = texts.or(column.as_binary_opt::<i32>().map(|it| it.offsets()));
         let bytes = offsets.map_or(0, |it| (it[column.len()] - it[0]) as usize);
@@ -83,15 +83,15 @@ impl Chunk {
         (0..column.len()).step_by(rows).try_for_each(|start| {
             self.write_page(
                 &column.slice(start, rows.min(column.len() - start)),
-                workspace,
+                buffers,
             )
         })
     }
 
-    fn write_page(&mut self, column: &dyn Array, workspace: &mut Workspace) -> Result<()> {
-        let Workspace {
+    fn write_page(&mut self, column: &dyn Array, buffers: &mut PageBuffers) -> Result<()> {
+        let PageBuffers {
             page, positions, ..
-        } = workspace;
+        } = buffers;
         page.clear();
         if self.leaf.max_def_level() > 0 {
             runs::write_levels(column, page);
@@ -113,7 +113,7 @@ impl Chunk {
             self.note_bounds(&page[start..]);
             Encoding::PLAIN
         };
-        let sealed = workspace.seal_rows(column.len(), encoding)?;
+        let sealed = buffers.seal_rows(column.len(), encoding)?;
         self.stored_bytes += sealed.bytes.len();
         self.pages.push(sealed);
         Ok(())
@@ -149,7 +149,7 @@ impl Chunk {
     pub fn finish<W: Write + Send>(
         mut self,
         group: &mut SerializedRowGroupWriter<'_, W>,
-        workspace: &mut Workspace,
+        buffers: &mut PageBuffers,
     ) -> Result<()> {
         let mut dictionary = None;
         if self
@@ -159,16 +159,16 @@ impl Chunk {
         {
             let values = std::mem::take(&mut self.dictionary.values);
             self.note_bounds(&values);
-            workspace.page.clone_from(&values);
-            dictionary = Some(workspace.seal_dictionary(self.dictionary.len())?);
+            buffers.page.clone_from(&values);
+            dictionary = Some(buffers.seal_dictionary(self.dictionary.len())?);
         }
         let metadata = self.describe(dictionary.as_ref())?;
         let mut bytes = Vec::with_capacity(metadata.compressed_size() as usize);
         bytes.extend(dictionary.iter().flat_map(|page| &page.bytes));
-        let mut places = OffsetIndexBuilder::new();
+        let mut offsets = OffsetIndexBuilder::new();
         for page in self.pages {
-            places.append_offset_and_size(bytes.len() as i64, page.bytes.len() as i32);
-            places.append_row_count(page.count as i64);
+            offsets.append_offset_and_size(bytes.len() as i64, page.bytes.len() as i32);
+            offsets.append_row_count(page.count as i64);
             bytes.extend_from_slice(&page.bytes);
         }
         let closed = ColumnCloseResult {
@@ -177,16 +177,16 @@ impl Chunk {
             metadata,
             bloom_filter: None,
             column_index: self.index.map(ColumnIndexBuilder::build).transpose()?,
-            offset_index: Some(places.build()),
+            offset_index: Some(offsets.build()),
         };
         group.append_column(&Bytes::from(bytes), closed)
     }
 
     /// With offsets from the chunk's own start.
-    fn describe(&self, dictionary: Option<&Sealed>) -> Result<ColumnChunkMetaData> {
+    fn describe(&self, dictionary: Option<&FinishedPage>) -> Result<ColumnChunkMetaData> {
         let all = || dictionary.into_iter().chain(&self.pages);
         let rows: usize = self.pages.iter().map(|page| page.count).sum();
-        let kind = |page_type, pages: &[Sealed]| PageEncodingStats {
+        let kind = |page_type, pages: &[FinishedPage]| PageEncodingStats {
             page_type,
             encoding: pages[0].encoding,
             count: pages.len() as i32,

@@ -13,7 +13,7 @@ mod runs;
 
 pub use bounds::LONGEST_BOUND;
 pub use chunk::Chunk;
-pub use pages::Workspace;
+pub use pages::PageBuffers;
 
 #[cfg(test)]
 mod tests;

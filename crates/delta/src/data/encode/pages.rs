@@ -10,7 +10,7 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 const HEADER_BYTES: usize = 48;
 
 /// Buffers that all the columns of a file share, so that they stay in the processor's cache.
-pub struct Workspace {
+pub struct PageBuffers {
     /// The content of the page being made.
     pub(super) page: Vec<u8>,
     pub(super) positions: Vec<u32>,
@@ -18,7 +18,7 @@ pub struct Workspace {
     snappy: snap::raw::Encoder,
 }
 
-impl Default for Workspace {
+impl Default for PageBuffers {
     fn default() -> Self {
         Self {
             page: Vec::new(),
@@ -29,7 +29,7 @@ impl Default for Workspace {
     }
 }
 
-pub struct Sealed {
+pub struct FinishedPage {
     pub bytes: Vec<u8>,
     /// What it would take without compression.
     pub plain_size: usize,
@@ -38,8 +38,8 @@ pub struct Sealed {
     pub encoding: Encoding,
 }
 
-impl Workspace {
-    pub(super) fn seal_rows(&mut self, count: usize, encoding: Encoding) -> Result<Sealed> {
+impl PageBuffers {
+    pub(super) fn seal_rows(&mut self, count: usize, encoding: Encoding) -> Result<FinishedPage> {
         let page = Page::DataPage {
             buf: self.compress()?,
             num_values: count as u32,
@@ -51,7 +51,7 @@ impl Workspace {
         self.seal(page)
     }
 
-    pub(super) fn seal_dictionary(&mut self, count: usize) -> Result<Sealed> {
+    pub(super) fn seal_dictionary(&mut self, count: usize) -> Result<FinishedPage> {
         let page = Page::DictionaryPage {
             buf: self.compress()?,
             num_values: count as u32,
@@ -68,14 +68,14 @@ impl Workspace {
         Ok(Bytes::copy_from_slice(&self.compressed[..length]))
     }
 
-    fn seal(&self, page: Page) -> Result<Sealed> {
+    fn seal(&self, page: Page) -> Result<FinishedPage> {
         let (count, encoding) = (page.num_values() as usize, page.encoding());
         let mut sink = TrackedWrite::new(Vec::with_capacity(HEADER_BYTES + page.buffer().len()));
         let page = CompressedPage::new(page, self.page.len());
         let plain_size = SerializedPageWriter::new(&mut sink)
             .write_page(page)?
             .uncompressed_size;
-        Ok(Sealed {
+        Ok(FinishedPage {
             bytes: sink.into_inner()?,
             plain_size,
             count,

@@ -84,9 +84,9 @@ fn random_rows(rng: &mut Rng) -> RecordBatch {
 
 fn by_us(rows: &RecordBatch, rng: &mut Rng) -> Bytes {
     let writer = ArrowWriter::try_new(Vec::new(), rows.schema(), None).unwrap();
-    let (mut file, mut workspace) = (
+    let (mut file, mut buffers) = (
         writer.into_serialized_writer().unwrap().0,
-        Workspace::default(),
+        PageBuffers::default(),
     );
     let leaves = file.schema_descr().columns().to_vec();
     let mut group = file.next_row_group().unwrap();
@@ -95,11 +95,11 @@ fn by_us(rows: &RecordBatch, rng: &mut Rng) -> Bytes {
         while start < column.len() {
             let count = rng.usize(0..=column.len() - start);
             chunk
-                .write(&column.slice(start, count), &mut workspace)
+                .write(&column.slice(start, count), &mut buffers)
                 .unwrap();
             start += count;
         }
-        chunk.finish(&mut group, &mut workspace).unwrap();
+        chunk.finish(&mut group, &mut buffers).unwrap();
     }
     group.close().unwrap();
     file.into_inner().unwrap().into()
@@ -141,18 +141,18 @@ fn any_rows_read_back_whole_and_in_part_with_the_statistics_that_the_crate_gives
         let (ours, theirs) = (open(file), open(by_the_crate(&rows)));
         let [ours, theirs] = [&ours, &theirs].map(|it| it.metadata().row_group(0).columns());
         for (ours, theirs) in ours.iter().zip(theirs) {
-            let place = format!("seed {seed}, {}", ours.column_path());
+            let context = format!("seed {seed}, {}", ours.column_path());
             let sizes = [ours, theirs].map(|it| it.unencoded_byte_array_data_bytes());
-            assert_eq!(sizes[0], sizes[1], "{place}");
+            assert_eq!(sizes[0], sizes[1], "{context}");
             let Some((ours, theirs)) = ours.statistics().zip(theirs.statistics()) else {
                 continue;
             };
-            assert_eq!(ours.null_count_opt(), theirs.null_count_opt(), "{place}");
+            assert_eq!(ours.null_count_opt(), theirs.null_count_opt(), "{context}");
             if ours.physical_type() != Type::BOOLEAN {
-                assert_eq!(ours.min_bytes_opt(), theirs.min_bytes_opt(), "{place}");
+                assert_eq!(ours.min_bytes_opt(), theirs.min_bytes_opt(), "{context}");
             }
             if ours.max_is_exact() {
-                assert_eq!(ours.max_bytes_opt(), theirs.max_bytes_opt(), "{place}");
+                assert_eq!(ours.max_bytes_opt(), theirs.max_bytes_opt(), "{context}");
             }
         }
         let greatest = rows["c0"]

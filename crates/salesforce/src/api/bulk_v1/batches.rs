@@ -91,8 +91,8 @@ impl Batches {
         failed.find_map(|batch| batch.state_message.as_deref())
     }
 
-    /// Those whose files are worth listing. A filter can leave thousands of chunks empty, so their
-    /// word is taken. An original is always read: one was seen to count no rows and yet have some.
+    /// The batches whose files are worth listing. A filter can empty thousands of chunks, so a zero
+    /// count is trusted. An original is always read: one was seen to count no rows and have some.
     pub fn with_results(&self) -> impl Iterator<Item = &Batch> {
         let worth_reading = |batch: &&Batch| self.chunks.is_empty() || batch.rows != Some(0);
         self.working().filter(worth_reading)

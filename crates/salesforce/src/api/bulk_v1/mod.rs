@@ -11,8 +11,8 @@ use serde::Deserialize;
 use self::batches::Batch;
 use super::bulk::refusal_to_create;
 use super::escape;
-use crate::transport::retry::{Retries, Setback};
 use crate::transport::{Purpose, Request};
+use crate::wire::retry::{AttemptError, Retries};
 use crate::{
     Client, Condition, Error, ErrorKind, Job, JobApi, JobRef, JobState, ObjectName, Query,
     RecordId, Result,
@@ -89,15 +89,15 @@ impl Client {
             let path = format!("{jobs}/{}", escape(&info.id));
             let batches = format!("{path}/batch");
             let add = Request::post(Purpose::Plain, batches, "text/csv", query.soql());
-            let setback = match self.fetch_xml_once::<Batch>(&add).await {
+            let failed = match self.fetch_xml_once::<Batch>(&add).await {
                 Ok(batch) => break (info, batch),
-                Err(setback) => setback,
+                Err(failed) => failed,
             };
             // Perhaps only the answer was lost, and a second batch would double every row.
             note_failure("abort", self.abort_v1(path).await);
-            match setback {
-                Setback::Passing(fault) => retries.wait(fault).await?,
-                Setback::Final(error) | Setback::Expired(error) => return Err(error),
+            match failed {
+                AttemptError::Passing(fault) => retries.wait(fault).await?,
+                AttemptError::Final(error) | AttemptError::Expired(error) => return Err(error),
             }
         };
         Ok(Job {
@@ -122,7 +122,7 @@ impl Client {
         Ok(self.judge(job, &batches, &info))
     }
 
-    /// One look while waiting, at one API call until the batches end. Then the job is ended too.
+    /// One poll, at one API call until the batches end. Then the job is ended too.
     pub(super) async fn poll_v1(&self, job: &JobRef, unchanged_for: Duration) -> Result<Job> {
         let batches = self.batches(job).await?;
         let state = batches.state();
@@ -189,7 +189,7 @@ fn post_job_info(purpose: Purpose, path: String, fields: &str) -> Request {
     Request::post(purpose, path, "application/xml", body)
 }
 
-/// No row depends on it, and the org ends an open job after a day.
+/// A failure is only logged: no row depends on it, and the org ends an open job after a day.
 fn note_failure<T>(verb: &str, outcome: Result<T>) {
     if let Err(error) = outcome {
         tracing::info!("could not {verb} a bulk job: {error}");

@@ -86,7 +86,7 @@ impl Chunking {
             || STANDARD_OBJECTS
                 .split_whitespace()
                 .any(|name| name.eq_ignore_ascii_case(chunked_on));
-        if supported && object.pk_chunking {
+        if supported {
             Ok(())
         } else {
             Err(ApiError::bad_request(

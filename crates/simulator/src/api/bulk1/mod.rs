@@ -36,7 +36,7 @@ pub(super) struct StoredJob {
     id: Id,
     object: String,
     all: bool,
-    /// That of its answers: XML if its results are CSV.
+    /// The format of the job's answers: XML if its results are CSV.
     content: Format,
     chunking: Option<Chunking>,
     concurrency: &'static str,

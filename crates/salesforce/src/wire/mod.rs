@@ -1,22 +1,29 @@
 //! One timed exchange with a server: what logins and API calls have in common.
 
+pub mod body;
+pub mod network;
+pub mod refusal;
+pub mod retry;
+
 use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use http::header::{ACCEPT_ENCODING, DATE, RETRY_AFTER, USER_AGENT};
+use http::header::{ACCEPT_ENCODING, AsHeaderName, DATE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderMap, StatusCode};
 
-use super::body::Body;
-use super::retry::{Cause, Setback};
-use super::{header, http_date};
+use self::body::Body;
+use self::retry::{AttemptError, Cause};
 use crate::secret::Redactor;
-use crate::{Clock, Error, ErrorKind, Http, Settings};
+use crate::{Error, ErrorKind, Http, Settings};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+/// This machine's clock. It dates JWTs; anything about rows goes by the org's clock.
+pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
 
 pub(crate) struct Wire {
     http: Arc<dyn Http>,
@@ -68,7 +75,7 @@ impl Wire {
         request: http::request::Builder,
         body: Bytes,
         timeout: Duration,
-    ) -> Result<Answer, Setback> {
+    ) -> Result<Answer, AttemptError> {
         let request = request
             .header(ACCEPT_ENCODING, "gzip")
             .header(USER_AGENT, concat!("downpour/", env!("CARGO_PKG_VERSION")))
@@ -77,7 +84,7 @@ impl Wire {
         let host = request.uri().authority().map(ToString::to_string);
         let unreachable = |cause, why: String| {
             let message = format!("cannot reach {}: {why}", host.unwrap_or_default());
-            Setback::passing(cause, Error::new(ErrorKind::Unavailable, message))
+            AttemptError::passing(cause, Error::new(ErrorKind::Unavailable, message))
         };
         let (head, raw) = match tokio::time::timeout(timeout, self.http.send(request)).await {
             Ok(Ok(response)) => response.into_parts(),
@@ -107,4 +114,13 @@ impl Wire {
         let now = http_date(headers, DATE).unwrap_or_else(|| self.now());
         (http_date(headers, RETRY_AFTER)? - now).to_std().ok()
     }
+}
+
+pub(crate) fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+    Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+pub(crate) fn http_date(headers: &HeaderMap, name: impl AsHeaderName) -> Option<DateTime<Utc>> {
+    let date = DateTime::parse_from_rfc2822(header(headers, name)?).ok()?;
+    Some(date.to_utc())
 }

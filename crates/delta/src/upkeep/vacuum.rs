@@ -11,42 +11,42 @@ use futures::TryStreamExt;
 use object_store::ObjectMeta;
 use object_store::path::Path;
 
-use super::write_checkpoint;
-use crate::data::{Reader, vector};
-use crate::envelope::Ticket;
+use crate::checkpoint;
+use crate::data::{FileReader, vector};
+use crate::envelope::EnvelopeId;
 use crate::log::{self, Kind, Log, Segment, State, Vector};
 use crate::protocol;
 use crate::snapshot::Snapshot;
 use crate::table::DeltaTable;
 
 pub(super) const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
-/// Each holds the tombstones of a whole retention, so keeping all would square the log's size.
+/// Each checkpoint holds a whole retention's tombstones, so keeping all would square the log's size.
 const OLD_CHECKPOINTS: u64 = 16;
 
 impl DeltaTable {
     /// Deletes all that the newest version, which is ours, does not need.
-    pub(super) async fn sweep_everything(&self) -> Result<()> {
+    pub(super) async fn vacuum_everything(&self) -> Result<()> {
         let Some(snapshot) = &self.snapshot else {
             return Ok(());
         };
-        let mut sweep = self.begin_sweep(snapshot).await?;
-        let mut log = sweep.log_files.iter();
-        let newest = log.find(|file| file.location == snapshot.segment.anchor.0);
-        sweep.stranger_cutoff = newest.map(written_at).ok_or_else(|| self.stale())?;
-        (sweep.cutoff, sweep.keeps_log) = (i64::MAX, false);
-        sweep.run().await.map(drop)
+        let mut vacuum = self.begin_vacuum(snapshot).await?;
+        let mut log = vacuum.log_files.iter();
+        let newest = log.find(|file| file.location == snapshot.segment.tag.0);
+        vacuum.in_flight_cutoff = newest.map(written_at).ok_or_else(|| self.stale())?;
+        (vacuum.cutoff, vacuum.keeps_log) = (i64::MAX, false);
+        vacuum.run().await.map(drop)
     }
 
-    pub(super) async fn begin_sweep<'a>(&'a self, snapshot: &'a Snapshot) -> Result<Sweep<'a>> {
+    pub(super) async fn begin_vacuum<'a>(&'a self, snapshot: &'a Snapshot) -> Result<Vacuum<'a>> {
         let folder = &self.reader.folder;
         let (log, metadata) = (Log::of(folder), &snapshot.view.metadata);
         let now = now_millis(&self.clock);
-        let sweep = Sweep {
+        let vacuum = Vacuum {
             folder,
             reader: &self.reader,
             snapshot,
             cutoff: self.cutoff(),
-            stranger_cutoff: self.cutoff().min(now - DAY_MILLIS),
+            in_flight_cutoff: self.cutoff().min(now - DAY_MILLIS),
             now,
             keeps_log: metadata.property_is("delta.enableExpiredLogCleanup", "false"),
             protected_before: protocol::protected_before(metadata),
@@ -55,23 +55,23 @@ impl DeltaTable {
             log_files: log.folder.entries().await?.objects,
             log,
         };
-        // What is needed can be judged only by a version at least as new as the listings.
+        // A snapshot older than the listings would take a newer commit's files for garbage.
         if !self.is_current().await? {
             return Err(self.stale());
         }
-        Ok(sweep)
+        Ok(vacuum)
     }
 }
 
-pub(super) struct Sweep<'a> {
+pub(super) struct Vacuum<'a> {
     folder: &'a Folder,
-    reader: &'a Reader,
+    reader: &'a FileReader,
     log: Log,
     snapshot: &'a Snapshot,
-    /// What was replaced at this time or before is past retention.
+    /// Files that were replaced at this time or before are past retention.
     pub cutoff: i64,
-    /// The same for files that may belong to a commit in flight, though their names do not say.
-    stranger_cutoff: i64,
+    /// The cutoff for files whose names give no version, as a commit in flight may own them.
+    in_flight_cutoff: i64,
     now: i64,
     keeps_log: bool,
     protected_before: u64,
@@ -80,28 +80,28 @@ pub(super) struct Sweep<'a> {
     log_files: Vec<ObjectMeta>,
 }
 
-impl Sweep<'_> {
+impl Vacuum<'_> {
     pub fn files(&self) -> impl Iterator<Item = &ObjectMeta> {
         self.data.iter().chain(&self.private).chain(&self.log_files)
     }
 
-    /// Returns whether nothing is left that time alone will make due.
+    /// Returns `true` if no remaining file is merely waiting for its retention to end.
     pub async fn run(&self) -> Result<bool> {
         let oldest = self.oldest_retained_version();
-        let (mut doomed, is_settled) = self.unneeded_data(oldest).await?;
-        doomed.extend(self.old_envelopes(oldest));
+        let (mut unneeded, is_settled) = self.unneeded_data(oldest).await?;
+        unneeded.extend(self.old_envelopes(oldest));
         let leftovers = self.private.iter().chain(&self.log_files).filter(|file| {
             let name = name_of(&file.location);
             let has_lost = names::attempted_version(name).is_some_and(|it| it <= oldest);
             let cutoff = if has_lost {
                 self.cutoff
             } else {
-                self.stranger_cutoff
+                self.in_flight_cutoff
             };
             names::is_temporary(name) && written_at(file) <= cutoff
         });
-        doomed.extend(leftovers.map(|file| file.location.clone()));
-        self.folder.delete(doomed).await?;
+        unneeded.extend(leftovers.map(|file| file.location.clone()));
+        self.folder.delete(unneeded).await?;
         // A paused writer takes a version that is still there as proof that the next was never made.
         if !self.keeps_log {
             let first_kept = self.first_kept_version(oldest).await?;
@@ -128,7 +128,7 @@ impl Sweep<'_> {
 
     /// The data and vector files to delete, and whether all that stay are live.
     async fn unneeded_data(&self, oldest: u64) -> Result<(Vec<Path>, bool)> {
-        // An earlier sweep may have taken the checkpoint that the snapshot was built on.
+        // An earlier vacuum may have taken the checkpoint that the snapshot was built on.
         let listed = Segment::up_to(&self.log_files, self.snapshot.segment.version);
         let segment = listed.as_ref().unwrap_or(&self.snapshot.segment);
         let mut live = HashSet::default();
@@ -172,14 +172,14 @@ impl Sweep<'_> {
                 None if expired.contains(name) => true,
                 None => {
                     names::after_data_prefix(name).is_some()
-                        && written_at(file) <= self.stranger_cutoff
+                        && written_at(file) <= self.in_flight_cutoff
                 }
             }
         };
-        let doomed = unused.iter().filter(is_unneeded);
-        let doomed: Vec<_> = doomed.map(|file| file.location.clone()).collect();
-        let is_settled = doomed.len() == unused.len();
-        Ok((doomed, is_settled))
+        let unneeded = unused.iter().filter(is_unneeded);
+        let unneeded: Vec<_> = unneeded.map(|file| file.location.clone()).collect();
+        let is_settled = unneeded.len() == unused.len();
+        Ok((unneeded, is_settled))
     }
 
     fn note(&self, set: &mut HashSet<String>, data: &str, vector: &Option<Vector>) -> Result<()> {
@@ -198,22 +198,23 @@ impl Sweep<'_> {
 
     fn old_envelopes(&self, oldest: u64) -> Vec<Path> {
         let tickets = self.private.iter().map(|file| name_of(&file.location));
-        let tickets: Vec<_> = tickets.filter_map(Ticket::from_file_name).collect();
-        let versions = tickets.iter().map(|ticket| ticket.version());
+        let tickets: Vec<_> = tickets.filter_map(EnvelopeId::from_file_name).collect();
+        let versions = tickets.iter().map(|envelope_id| envelope_id.version());
         let in_force = versions.filter(|&it| it <= oldest).max().unwrap_or(0);
-        let current = self.snapshot.ticket;
-        let is_old = |it: &Ticket| {
+        let current = self.snapshot.envelope_id;
+        let is_old = |it: &EnvelopeId| {
             *it != current
                 && (it.version() < in_force || current.version().max(it.version()) <= oldest)
         };
         let old = tickets.into_iter().filter(is_old);
-        old.map(|ticket| ticket.path(self.folder)).collect()
+        old.map(|envelope_id| envelope_id.path(self.folder))
+            .collect()
     }
 
-    /// That of the checkpoint which the oldest retained version builds on.
+    /// The version of the checkpoint that the oldest retained version builds on.
     async fn first_kept_version(&self, oldest: u64) -> Result<u64> {
         // The commits since our last show whether others changed rows or only moved them.
-        let limit = oldest.min(self.snapshot.ticket.version());
+        let limit = oldest.min(self.snapshot.envelope_id.version());
         if limit < self.protected_before {
             return Ok(0);
         }
@@ -225,7 +226,7 @@ impl Sweep<'_> {
         if first_kept < self.snapshot.envelope.clean_from.min(limit)
             && let Some(mut segment) = Segment::up_to(&self.log_files, limit)
         {
-            write_checkpoint(self.reader, &mut segment, self.cutoff).await?;
+            checkpoint::write(self.reader, &mut segment, self.cutoff).await?;
             first_kept = segment.checkpoint.map_or(0, |it| it.version);
         }
         Ok(if first_kept < self.protected_before {

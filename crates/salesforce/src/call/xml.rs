@@ -1,16 +1,11 @@
 //! Calls that are answered in XML.
 
-use quick_xml::DeError;
 use serde::de::DeserializeOwned;
 
-use super::Request;
-use super::call::Call;
-use super::retry::{Cause, Setback};
+use super::Call;
+use crate::transport::Request;
+use crate::wire::retry::{AttemptError, Cause};
 use crate::{Client, Error, ErrorKind, Result};
-
-pub(crate) fn parse<T: DeserializeOwned>(xml: &[u8]) -> Result<T, DeError> {
-    quick_xml::de::from_reader(xml)
-}
 
 impl Client {
     pub(crate) async fn fetch_xml<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
@@ -18,7 +13,7 @@ impl Client {
         loop {
             match attempt(&mut call, request).await {
                 Ok(answer) => return Ok(answer),
-                Err(setback) => call.recover(setback).await?,
+                Err(failed) => call.recover(failed).await?,
             }
         }
     }
@@ -28,12 +23,12 @@ impl Client {
     pub(crate) async fn fetch_xml_once<T: DeserializeOwned>(
         &self,
         request: &Request,
-    ) -> Result<T, Setback> {
+    ) -> Result<T, AttemptError> {
         let mut call = Call::begin(self, request.purpose).await;
         loop {
             match attempt(&mut call, request).await {
-                outcome @ (Ok(_) | Err(Setback::Passing(_))) => return outcome,
-                Err(setback) => call.recover(setback).await.map_err(Setback::Final)?,
+                outcome @ (Ok(_) | Err(AttemptError::Passing(_))) => return outcome,
+                Err(failed) => call.recover(failed).await.map_err(AttemptError::Final)?,
             }
         }
     }
@@ -42,11 +37,11 @@ impl Client {
 async fn attempt<T: DeserializeOwned>(
     call: &mut Call<'_>,
     request: &Request,
-) -> Result<T, Setback> {
+) -> Result<T, AttemptError> {
     let (_, body) = call.send_and_read(request).await?;
-    let answer = parse(&body).map_err(|why| {
+    let answer = quick_xml::de::from_reader(&body[..]).map_err(|why| {
         let message = format!("the org's answer is not the XML that was expected: {why}");
-        Setback::passing(Cause::Broken, Error::new(ErrorKind::Unavailable, message))
+        AttemptError::passing(Cause::Broken, Error::new(ErrorKind::Unavailable, message))
     })?;
     call.token_worked();
     Ok(answer)

@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::call::{Call, parse};
-use super::refusal::classify;
-use super::retry::Setback;
-use super::{Purpose, Request};
+use super::{Call, parse};
+use crate::transport::{Purpose, Request};
+use crate::wire::refusal::classify;
+use crate::wire::retry::AttemptError;
 use crate::{Client, Error, ErrorKind, Result};
 
 /// The REST guide's limits for one composite call.
@@ -47,7 +47,7 @@ struct Part<'a> {
 struct Ended<T> {
     /// `None` for a read that is to be sent again.
     outcomes: Vec<Option<Result<T>>>,
-    /// In how many calls those go.
+    /// How many calls the reads to be sent again are split into.
     calls: usize,
 }
 
@@ -114,22 +114,22 @@ impl Client {
             let request = self.composite(purpose, reads, &outcomes);
             let answer = call.send_and_read(&request).await;
             let is_whole_call = answer.is_err();
-            let Err(setback) = answer.and_then(|(_, body)| unpack(&call, &body, &mut outcomes))
+            let Err(failed) = answer.and_then(|(_, body)| unpack(&call, &body, &mut outcomes))
             else {
                 return ended(outcomes, 1);
             };
-            if setback.is_silence() && call.patience.is_some() {
+            if failed.is_silence() && call.patience.is_some() {
                 let unanswered = Error::new(ErrorKind::Unanswered, "the org is slow to count");
                 for at in open.into_iter().filter(|&at| reads[at].is_optional) {
                     outcomes[at] = Some(Err(unanswered.clone()));
                 }
                 return ended(outcomes, 1);
             }
-            if setback.is_silence() && open.len() > 1 {
+            if failed.is_silence() && open.len() > 1 {
                 return ended(outcomes, PARTS_AFTER_SILENCE);
             }
             call.is_org_answering |= open.iter().any(|&at| outcomes[at].is_some());
-            match call.recover(setback).await {
+            match call.recover(failed).await {
                 Ok(()) => {}
                 // One read may be what fails the whole call.
                 Err(error)
@@ -190,12 +190,12 @@ fn reference(index: usize) -> String {
     format!("r{index}")
 }
 
-/// Fills in each outcome that is final. A setback means that others are still open.
+/// Fills in each outcome that is final. An error means that some are still open.
 fn unpack<T: DeserializeOwned>(
     call: &Call<'_>,
     body: &[u8],
     outcomes: &mut [Option<Result<T>>],
-) -> Result<(), Setback> {
+) -> Result<(), AttemptError> {
     let parts = parse::<Envelope>(body)?.composite_response;
     let mut open = None;
     for (index, outcome) in outcomes.iter_mut().enumerate() {
@@ -207,15 +207,15 @@ fn unpack<T: DeserializeOwned>(
                 call.token_worked();
                 *outcome = Some(Ok(value));
             }
-            Err(Setback::Final(error)) => *outcome = Some(Err(call.settle(error))),
-            Err(expired @ Setback::Expired(_)) => open = Some(expired),
+            Err(AttemptError::Final(error)) => *outcome = Some(Err(call.settle(error))),
+            Err(expired @ AttemptError::Expired(_)) => open = Some(expired),
             Err(passing) => open = open.or(Some(passing)),
         }
     }
     open.map_or(Ok(()), Err)
 }
 
-fn read_part<T: DeserializeOwned>(parts: &[Part], reference: &str) -> Result<T, Setback> {
+fn read_part<T: DeserializeOwned>(parts: &[Part], reference: &str) -> Result<T, AttemptError> {
     let part = parts.iter().find(|part| part.reference_id == reference);
     let part = part.ok_or_else(|| Error::protocol("the org left a subrequest unanswered"))?;
     let body = part.body.map_or("null", RawValue::get).as_bytes();

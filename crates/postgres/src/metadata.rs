@@ -6,7 +6,7 @@ use downpour_destination::Error;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use crate::connect::{Connection, Hold, Pool};
+use crate::connect::{Connection, KeepPermit, Pool};
 use crate::failure::{Failure, Outcome};
 use crate::sql::{identifier, literal, shorten};
 
@@ -16,8 +16,8 @@ const WIDE_PREFIX: &str = "_downpour_wide.";
 /// Names the table that a transaction of ours is writing.
 pub const WRITING_SETTING: &str = "downpour.writing";
 
-/// All names are quoted and qualified.
-pub struct Books {
+/// downpour's own tables in one schema. Their names are quoted and qualified.
+pub struct Metadata {
     pub pool: Arc<Pool>,
     pub schema_name: String,
     pub schema: String,
@@ -28,17 +28,17 @@ pub struct Books {
     pub edits: String,
     /// The trigger function that adds those.
     pub note_edit: String,
-    pin: Option<Pin>,
+    pin: Option<ExportedSnapshot>,
 }
 
 /// A snapshot of the server's, which lasts while the transaction that exported it is open.
-struct Pin {
+struct ExportedSnapshot {
     name: String,
     _exporter: Connection,
-    _hold: Option<Hold>,
+    _permit: Option<KeepPermit>,
 }
 
-impl Books {
+impl Metadata {
     pub fn new(pool: Arc<Pool>, schema_name: &str) -> Self {
         let schema = identifier(schema_name);
         Self {
@@ -53,16 +53,16 @@ impl Books {
         }
     }
 
-    /// Books whose every read sees what is committed now. They lock no table meanwhile.
+    /// A handle whose reads all see what is committed now. It locks no table meanwhile.
     pub async fn pinned(&self) -> Outcome<Self> {
         let exporter = self.begin_reading().await?;
         let name = exporter
             .query_typed_one("SELECT pg_export_snapshot()", &[])
             .await?;
-        let pin = Pin {
+        let pin = ExportedSnapshot {
             name: name.get(0),
             _exporter: exporter,
-            _hold: self.pool.try_hold(),
+            _permit: self.pool.try_keep(),
         };
         Ok(Self {
             pin: Some(pin),
@@ -88,7 +88,7 @@ impl Books {
         }
     }
 
-    pub fn location(&self, name: &str) -> String {
+    pub fn label(&self, name: &str) -> String {
         format!(
             "{}/{}.{}",
             self.pool.address,
@@ -180,19 +180,19 @@ pub async fn lock(client: &Client, name: &str) -> Outcome {
 
 /// Where one table is, or would be.
 #[derive(Clone)]
-pub struct Place {
-    pub books: Arc<Books>,
-    /// Its name in the bookkeeping.
+pub struct TableLocation {
+    pub metadata: Arc<Metadata>,
+    /// The table's name in the metadata tables.
     pub key: String,
     /// What readers query, quoted and qualified.
     pub shown: String,
 }
 
-impl Place {
-    pub fn new(books: &Arc<Books>, key: String) -> Self {
+impl TableLocation {
+    pub fn new(metadata: &Arc<Metadata>, key: String) -> Self {
         Self {
-            shown: format!("{}.{}", books.schema, identifier(&key)),
-            books: books.clone(),
+            shown: format!("{}.{}", metadata.schema, identifier(&key)),
+            metadata: metadata.clone(),
             key,
         }
     }
@@ -209,14 +209,14 @@ impl Place {
 
     pub fn storage(&self, is_behind_view: bool) -> String {
         let name = identifier(&self.storage_name(is_behind_view));
-        format!("{}.{name}", self.books.schema)
+        format!("{}.{name}", self.metadata.schema)
     }
 
-    pub fn location(&self) -> String {
-        self.books.location(&self.key)
+    pub fn label(&self) -> String {
+        self.metadata.label(&self.key)
     }
 
     pub fn cannot(&self, verb: &str, failure: Failure) -> Error {
-        failure.into_error(verb, &self.location())
+        failure.into_error(verb, &self.label())
     }
 }

@@ -1,4 +1,4 @@
-//! Where a table's parts are, and loading its newest version from there.
+//! Where a table's parts are.
 
 use std::path::PathBuf;
 
@@ -7,42 +7,41 @@ use downpour_destination::{Error, Format, Layout, Result, Stored, arrow_schema};
 use downpour_files::names::{PRIVATE, written_for};
 use downpour_files::{Folder, check_neighbours, foreign, name_of, on_disk};
 
-use crate::data::Reader;
-use crate::log::{Anchor, Log};
+use crate::data::FileReader;
+use crate::log::{Log, VersionTag};
 use crate::manifest::Manifest;
-use crate::shown::Sight;
 
 #[derive(Clone)]
-pub struct Place {
+pub struct TableLocation {
     pub name: String,
-    root: Folder,
+    pub(crate) root: Folder,
     /// The table itself: `_downpour/avro/<name>`.
-    pub home: Folder,
-    pub data: Folder,
-    pub log: Log,
+    pub(crate) home: Folder,
+    pub(crate) data: Folder,
+    pub(crate) log: Log,
     /// What readers see: `<name>`.
-    pub shown: Folder,
+    pub(crate) shown: Folder,
     /// The root in the file system, if links can be made there.
-    pub on_disk: Option<PathBuf>,
+    pub(crate) on_disk: Option<PathBuf>,
 }
 
 /// One version of a table.
 pub struct Snapshot {
-    pub anchor: Anchor,
-    pub manifest: Manifest,
-    pub reader: Reader,
-    pub stored: Stored,
+    pub(crate) tag: VersionTag,
+    pub(crate) manifest: Manifest,
+    pub(crate) reader: FileReader,
+    pub(crate) stored: Stored,
 }
 
-/// The folder of all Avro tables' homes.
-pub fn area(root: &Folder) -> Folder {
+/// The folder that holds the `home` of every Avro table.
+pub fn tables_folder(root: &Folder) -> Folder {
     root.child(PRIVATE).child("avro")
 }
 
-impl Place {
+impl TableLocation {
     pub fn new(root: &Folder, name: &str, is_local: bool) -> Result<Self> {
         check_table_name(name)?;
-        let home = area(root).child(name);
+        let home = tables_folder(root).child(name);
         Ok(Self {
             name: name.into(),
             root: root.clone(),
@@ -78,41 +77,28 @@ impl Place {
         }
     }
 
-    /// A file that vanishes under us is usually the work of a writer who got ahead: says so if it is.
-    pub async fn explain(&self, base: Option<&Anchor>, error: Error) -> Error {
+    /// Turns the error into `Stale` if another writer has committed, which explains a missing file.
+    pub async fn explain(&self, base: Option<&VersionTag>, error: Error) -> Error {
         let is_lasting = matches!(error, Error::Damaged { .. } | Error::Unusable { .. });
         if !is_lasting && !matches!(error, Error::Storage { .. }) {
             return error;
         }
         match self.log.is_at(base).await {
             Ok(false) => self.stale(),
-            // It is not yet known that trying again cannot help.
+            // The log could not be read, so the damage is unconfirmed: report the retryable error.
             Err(passing) if is_lasting => passing,
             _ => error,
         }
     }
 
-    /// `None` if there is no commit.
-    pub async fn load(&self) -> Result<Option<Snapshot>> {
-        // Manifests do not name their table, so ask the listing how it is spelt.
-        check_neighbours(&area(&self.root), &self.name).await?;
-        let Some((anchor, manifest)) = self.log.newest().await? else {
-            self.check_vacant().await?;
-            return Ok(None);
-        };
-        let mut snapshot = self.snapshot(anchor, manifest)?;
-        snapshot.stored.disturbed = self.look(&snapshot).await? == Sight::Disturbed;
-        Ok(Some(snapshot))
-    }
-
-    pub fn snapshot(&self, anchor: Anchor, manifest: Manifest) -> Result<Snapshot> {
-        let schema = arrow_schema(&manifest.shape.columns);
+    pub fn snapshot(&self, tag: VersionTag, manifest: Manifest) -> Result<Snapshot> {
+        let schema = arrow_schema(&manifest.definition.columns);
         let stored = Stored {
             checkpoint: manifest.checkpoint.clone(),
             revision: manifest.revision,
             schema: schema.clone(),
-            description: manifest.shape.description.clone(),
-            partition_by: manifest.shape.partition_by.clone(),
+            description: manifest.definition.description.clone(),
+            partition_by: manifest.definition.partition_by.clone(),
             rows: manifest.rows(),
             disturbed: false,
             layout: Layout {
@@ -125,14 +111,14 @@ impl Place {
             },
         };
         Ok(Snapshot {
-            reader: Reader::new(self.home.clone(), self.data.clone(), schema)?,
-            anchor,
+            reader: FileReader::new(self.home.clone(), self.data.clone(), schema)?,
+            tag,
             manifest,
             stored,
         })
     }
 
-    /// Accepts a folder in which all is hidden, or left of a table of ours that is no more.
+    /// Fails unless the shown folder holds only hidden files and leftovers of a deleted table of ours.
     pub async fn check_vacant(&self) -> Result<()> {
         check_neighbours(&self.root, &self.name).await?;
         let private = self.shown.file(PRIVATE);

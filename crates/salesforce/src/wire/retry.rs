@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::wire::Wire;
+use super::Wire;
 use crate::{Error, ErrorKind, Result};
 
 /// Past this, stopping and running again later serves the user better than waiting.
-pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(300);
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// Why one attempt failed.
-pub(crate) enum Setback {
+pub(crate) enum AttemptError {
     Final(Error),
     /// The org refused the access token, or has moved: a new login mends both.
     Expired(Error),
@@ -38,7 +38,7 @@ pub(crate) enum Cause {
     Disabled,
 }
 
-impl Setback {
+impl AttemptError {
     pub fn passing(cause: Cause, error: Error) -> Self {
         Self::Passing(Fault {
             error,
@@ -59,7 +59,7 @@ impl Setback {
     }
 }
 
-impl From<Error> for Setback {
+impl From<Error> for AttemptError {
     fn from(error: Error) -> Self {
         match error.kind() {
             ErrorKind::Interrupted => {

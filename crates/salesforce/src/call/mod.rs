@@ -1,5 +1,8 @@
 //! One API call from first attempt to outcome: permit, budget, token, retry and renewal.
 
+pub mod composite;
+mod xml;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,23 +11,23 @@ use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::budget::{Meter, Purse};
-use super::permits::Permit;
-use super::refusal::classify;
-use super::retry::{Cause, Fault, LONGEST_WAIT, Retries, Setback};
-use super::wire::Answer;
-use super::{Purpose, Request, Transport};
 use crate::auth::Token;
+use crate::transport::budget::{CallCounter, CallQuota};
+use crate::transport::permits::Permit;
+use crate::transport::{Purpose, Request, Transport};
+use crate::wire::Answer;
+use crate::wire::refusal::classify;
+use crate::wire::retry::{AttemptError, Cause, Fault, LONGEST_WAIT, Retries};
 use crate::{ApiVersion, Client, Error, ErrorKind, Result};
 
 /// The longest row that an org can hold takes under a third of this.
 pub const LARGEST_PAGE: usize = 32 << 20;
-/// Of an answer that cannot be asked for in parts. A full delete log, of 600,000 Ids, takes 45 MB.
+/// For an answer that cannot be asked for in parts: a full delete log of 600,000 Ids is 45 MB.
 const LARGEST_OTHER: usize = 96 << 20;
 const LARGEST_REFUSAL: usize = 1 << 20;
 /// Ends a request that is refused with token after token, while the same tokens work elsewhere.
 const MOST_RENEWALS: u32 = 12;
-/// Of a subrequest that fails while the others in its call are answered, and wait for it.
+/// Retries of one failing subrequest. Few, as the answered ones in its call wait for it.
 const MOST_LONE_RETRIES: usize = 3;
 
 impl Client {
@@ -44,7 +47,7 @@ impl Client {
                     call.token_worked();
                     return Ok(answer);
                 }
-                Err(setback) => call.recover(setback).await?,
+                Err(failed) => call.recover(failed).await?,
             }
         }
     }
@@ -58,34 +61,34 @@ impl Client {
                     call.token_worked();
                     return Ok((answer, call.permit));
                 }
-                Err(setback) => call.recover(setback).await?,
+                Err(failed) => call.recover(failed).await?,
             }
         }
     }
 }
 
-/// Broken JSON is worth another try; whole JSON of another shape would only come again.
-pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Setback> {
+/// Broken JSON is worth another try; whole JSON of another form would only come again.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, AttemptError> {
     serde_json::from_slice(json).map_err(|why| {
         if why.is_data() {
             let message = format!("the org's answer has an unexpected form: {why}");
-            Setback::Final(Error::protocol(message))
+            AttemptError::Final(Error::protocol(message))
         } else {
             let message = format!("the org's answer is not complete JSON: {why}");
-            Setback::passing(Cause::Broken, Error::new(ErrorKind::Unavailable, message))
+            AttemptError::passing(Cause::Broken, Error::new(ErrorKind::Unavailable, message))
         }
     })
 }
 
 pub(crate) struct Call<'a> {
     transport: &'a Transport,
-    meter: &'a Meter,
-    purse: &'a Purse,
+    counter: &'a CallCounter,
+    quota: &'a CallQuota,
     purpose: Purpose,
     /// Kept through waits as well, so that a struggling org gets fewer requests.
     permit: Permit,
     retries: Retries<'a>,
-    /// That of the latest attempt.
+    /// The token of the latest attempt.
     token: Arc<Token>,
     renewals: u32,
     version: ApiVersion,
@@ -101,9 +104,9 @@ impl<'a> Call<'a> {
         let permit = transport.permits.take(client.is_background, purpose).await;
         Self {
             transport,
-            meter: &client.meter,
+            counter: &client.counter,
             purpose,
-            purse: &client.purse,
+            quota: &client.quota,
             permit,
             retries: Retries::new(&transport.wire, false),
             token: transport.session.newest(),
@@ -115,8 +118,8 @@ impl<'a> Call<'a> {
     }
 
     /// One attempt, as far as the head of a successful answer.
-    pub async fn send(&mut self, request: &Request) -> Result<Answer, Setback> {
-        let Transport { wire, ledger, .. } = self.transport;
+    pub async fn send(&mut self, request: &Request) -> Result<Answer, AttemptError> {
+        let (wire, api_budget) = (&self.transport.wire, &self.transport.api_budget);
         self.token = self.transport.session.token().await?;
         let instance = &self.token.instance;
         let path = instance.path_of(&request.link)?;
@@ -141,16 +144,16 @@ impl<'a> Call<'a> {
         }
         if self.purpose != Purpose::Versions {
             let is_beyond_budget = self.purpose == Purpose::Abort;
-            ledger.book(self.purse, self.meter.calls(), is_beyond_budget)?;
-            self.meter.count();
+            api_budget.charge(self.quota, self.counter.calls(), is_beyond_budget)?;
+            self.counter.count();
         }
         if request.is_bulk_v1() || self.purpose == Purpose::Blob {
-            ledger.raise_usage();
+            api_budget.raise_usage();
         }
 
         let timeout = self.patience.unwrap_or(timeout);
         let answer = wire.send(head, request.body.clone(), timeout).await?;
-        ledger.observe(&answer.headers);
+        api_budget.observe(&answer.headers);
         if answer.status.is_success() {
             return Ok(answer);
         }
@@ -173,7 +176,7 @@ impl<'a> Call<'a> {
     pub async fn send_and_read(
         &mut self,
         request: &Request,
-    ) -> Result<(HeaderMap, Vec<u8>), Setback> {
+    ) -> Result<(HeaderMap, Vec<u8>), AttemptError> {
         let answer = self.send(request).await?;
         let most = match self.purpose {
             Purpose::Query | Purpose::NextPage => LARGEST_PAGE,
@@ -190,11 +193,11 @@ impl<'a> Call<'a> {
     }
 
     /// Makes ready for another attempt, or gives the error that ends the call.
-    pub async fn recover(&mut self, setback: Setback) -> Result<()> {
-        let outcome = match setback {
-            Setback::Final(error) => Err(error),
-            Setback::Expired(error) => self.renew(error).await,
-            Setback::Passing(fault) => {
+    pub async fn recover(&mut self, failed: AttemptError) -> Result<()> {
+        let outcome = match failed {
+            AttemptError::Final(error) => Err(error),
+            AttemptError::Expired(error) => self.renew(error).await,
+            AttemptError::Passing(fault) => {
                 self.renewals = 0;
                 self.retry(fault).await
             }
@@ -226,7 +229,7 @@ impl<'a> Call<'a> {
         let other = Request::get(Purpose::Limits, format!("{}/limits", self.version.root()));
         self.is_org_answering = match self.send_and_read(&other).await {
             Ok(_) => true,
-            Err(Setback::Final(refusal)) => {
+            Err(AttemptError::Final(refusal)) => {
                 refusal.kind().is_refusal() || refusal.code() == Some("API_DISABLED_FOR_ORG")
             }
             Err(_) => false,
@@ -268,7 +271,7 @@ impl<'a> Call<'a> {
         }
         match error.kind() {
             ErrorKind::Login => self.transport.session.end(&error),
-            ErrorKind::Allowance => self.transport.ledger.close(&error),
+            ErrorKind::Allowance => self.transport.api_budget.close(&error),
             _ => {}
         }
         error

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use downpour_destination::Result;
 
-use crate::data::{self, DataFile, Reader};
+use crate::data::{self, DataFile, FileReader};
 use crate::log::{Log, Segment};
 
-/// Of the segment's version, without the tombstones up to `cutoff`.
-pub async fn write_checkpoint(reader: &Reader, segment: &mut Segment, cutoff: i64) -> Result<()> {
+/// Writes the checkpoint of the segment's version, without the tombstones up to `cutoff`.
+pub async fn write(reader: &FileReader, segment: &mut Segment, cutoff: i64) -> Result<()> {
     let log = Log::of(&reader.folder);
     let Some(mut state) = log.state_to_save(segment).await? else {
         return Ok(());

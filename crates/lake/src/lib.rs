@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use downpour_avro::{Snapshot, TableLocation, tables_folder};
 use downpour_delta::DeltaDestination;
 use downpour_destination::{Destination, Error, Format, Result, Table, TableOptions};
 use downpour_files::{Clock, name_of};
 use object_store::ObjectStore;
 use object_store::path::Path;
-
-use crate::place::{self, Place, Snapshot};
-use crate::table::{AvroTable, Staged};
 
 /// Delta and Avro tables side by side. Hidden tables and notes are always Delta's.
 pub struct Lake {
@@ -46,24 +44,16 @@ impl Lake {
 
     fn avro(
         &self,
-        place: Place,
+        location: TableLocation,
         snapshot: Option<Snapshot>,
         options: &TableOptions,
     ) -> Box<dyn Table> {
-        Box::new(AvroTable {
-            rng: self.delta.fork_rng(),
-            snapshot,
-            place,
-            options: options.clone(),
-            clock: self.delta.clock().clone(),
-            staged: Staged::default(),
-            scans: Arc::default(),
-            needs_reload: false,
-        })
+        let (clock, rng) = (self.delta.clock().clone(), self.delta.fork_rng());
+        location.open(snapshot, options.clone(), clock, rng)
     }
 
-    fn place(&self, table: &str) -> Result<Place> {
-        Place::new(self.delta.root(), table, self.is_local)
+    fn locate(&self, table: &str) -> Result<TableLocation> {
+        TableLocation::new(self.delta.root(), table, self.is_local)
     }
 }
 
@@ -79,12 +69,12 @@ impl Destination for Lake {
 
     async fn tables(&self) -> Result<Vec<String>> {
         let mut tables = self.delta.tables().await?;
-        let homes = place::area(self.delta.root()).entries().await?;
-        for home in homes.common_prefixes {
-            if let Ok(place) = self.place(name_of(&home))
-                && place.exists().await?
+        let folders = tables_folder(self.delta.root()).entries().await?;
+        for folder in folders.common_prefixes {
+            if let Ok(location) = self.locate(name_of(&folder))
+                && location.exists().await?
             {
-                tables.push(place.name);
+                tables.push(location.name);
             }
         }
         tables.sort_unstable();
@@ -94,13 +84,9 @@ impl Destination for Lake {
 
     async fn likely_tables(&self) -> Result<Vec<String>> {
         let mut tables = self.delta.likely_tables().await?;
-        let homes = place::area(self.delta.root()).entries().await?;
-        tables.extend(
-            homes
-                .common_prefixes
-                .iter()
-                .map(|it| name_of(it).to_owned()),
-        );
+        let folders = tables_folder(self.delta.root()).entries().await?;
+        let names = folders.common_prefixes.iter().map(name_of);
+        tables.extend(names.map(str::to_owned));
         tables.sort_unstable();
         tables.dedup();
         Ok(tables)
@@ -108,10 +94,10 @@ impl Destination for Lake {
 
     async fn open(&self, table: &str, options: &TableOptions) -> Result<Box<dyn Table>> {
         // The expected format is asked first, so that opening such a table takes no request more.
-        let place = self.place(table)?;
+        let location = self.locate(table)?;
         if options.format == Format::Avro {
-            match place.load().await {
-                Ok(Some(snapshot)) => return Ok(self.avro(place, Some(snapshot), options)),
+            match location.load().await {
+                Ok(Some(snapshot)) => return Ok(self.avro(location, Some(snapshot), options)),
                 Err(error @ Error::Storage { .. }) => return Err(error),
                 // It may be a Delta table.
                 Ok(None) | Err(_) => {}
@@ -122,11 +108,11 @@ impl Destination for Lake {
             not_delta @ (Ok(_) | Err(Error::Foreign { .. })) => not_delta,
             Err(error) => return Err(error),
         };
-        if options.format == Format::Delta && !place.exists().await? {
+        if options.format == Format::Delta && !location.exists().await? {
             return as_delta;
         }
-        let snapshot = place.load().await?;
-        Ok(self.avro(place, snapshot, options))
+        let snapshot = location.load().await?;
+        Ok(self.avro(location, snapshot, options))
     }
 
     async fn open_hidden(&self, name: &str) -> Result<Box<dyn Table>> {

@@ -61,7 +61,7 @@ impl Endpoint {
 }
 
 /// The endpoint, the API version (0 if the path has none), and the path's segments after it.
-pub(super) fn route(method: &Method, path: &str) -> (Endpoint, u32, Vec<String>) {
+pub(crate) fn route(method: &Method, path: &str) -> (Endpoint, u32, Vec<String>) {
     let segments: Vec<_> = path
         .split('/')
         .filter(|segment| !segment.is_empty())

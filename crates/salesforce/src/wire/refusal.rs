@@ -3,14 +3,13 @@
 use http::StatusCode;
 use serde::Deserialize;
 
-use super::retry::{Cause, Setback};
-use super::xml;
+use super::retry::{AttemptError, Cause};
 use crate::{Error, ErrorKind};
 
 /// The aliases are Bulk API 1.0's names.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Complaint {
+struct ErrorBody {
     #[serde(alias = "exceptionCode")]
     error_code: Option<String>,
     #[serde(alias = "exceptionMessage")]
@@ -19,10 +18,10 @@ struct Complaint {
 
 /// REST sends a list, and Bulk API 1.0 XML. Bodies from the network's edge, HTML or empty, are
 /// never quoted.
-fn complaint(body: &[u8]) -> Complaint {
-    match serde_json::from_slice::<Vec<Complaint>>(body) {
+fn complaint(body: &[u8]) -> ErrorBody {
+    match serde_json::from_slice::<Vec<ErrorBody>>(body) {
         Ok(list) => list.into_iter().next().unwrap_or_default(),
-        Err(_) if is_xml(body) => xml::parse(body).unwrap_or_default(),
+        Err(_) if is_xml(body) => quick_xml::de::from_reader(body).unwrap_or_default(),
         Err(_) => serde_json::from_slice(body).unwrap_or_default(),
     }
 }
@@ -33,7 +32,7 @@ fn is_xml(body: &[u8]) -> bool {
 }
 
 /// Classifies a response, or a subresponse, that is not a success.
-pub(crate) fn classify(status: StatusCode, body: &[u8]) -> Setback {
+pub(crate) fn classify(status: StatusCode, body: &[u8]) -> AttemptError {
     use ErrorKind::*;
     let complaint = complaint(body);
     let code = complaint.error_code.unwrap_or_default();
@@ -45,27 +44,27 @@ pub(crate) fn classify(status: StatusCode, body: &[u8]) -> Setback {
     };
     let error = |kind| Error::new(kind, &message).with_code(&code);
     let busy = || match status.as_u16() {
-        406 | 408 | 420 | 429 => Setback::passing(Cause::Busy, error(Unavailable)),
-        _ => Setback::passing(Cause::Failing, error(Unavailable)),
+        406 | 408 | 420 | 429 => AttemptError::passing(Cause::Busy, error(Unavailable)),
+        _ => AttemptError::passing(Cause::Failing, error(Unavailable)),
     };
 
     if text.contains("not valid for use with the REST API") {
         let hint = "give the app the \"api\" OAuth scope, and allow it under API Access Control";
-        return Setback::Final(error(Login).with_hint(hint));
+        return AttemptError::Final(error(Login).with_hint(hint));
     }
     match code.as_str() {
         "INVALID_SESSION_ID" | "INVALID_AUTH_HEADER" | "InvalidSessionId" => {
-            return Setback::Expired(error(Login));
+            return AttemptError::Expired(error(Login));
         }
         "REQUEST_LIMIT_EXCEEDED" if text.contains("Concurrent") => {
             let hint = "too many long requests are running in the org; lower `concurrency`";
-            return Setback::passing(Cause::Busy, error(Unavailable).with_hint(hint));
+            return AttemptError::passing(Cause::Busy, error(Unavailable).with_hint(hint));
         }
         "TXN_SECURITY_METERING_ERROR" => {
             let hint = "give the user the permission \"Transaction Security Exempt\"";
-            return Setback::passing(Cause::Busy, error(Unavailable).with_hint(hint));
+            return AttemptError::passing(Cause::Busy, error(Unavailable).with_hint(hint));
         }
-        "API_CURRENTLY_DISABLED" => return Setback::passing(Cause::Disabled, error(Login)),
+        "API_CURRENTLY_DISABLED" => return AttemptError::passing(Cause::Disabled, error(Login)),
         // The last is a subrequest that was skipped because another one failed.
         "UNKNOWN_EXCEPTION" | "SERVER_UNAVAILABLE" | "PROCESSING_HALTED" => return busy(),
         "Timeout" | "TooManyLockFailure" | "Unknown" => return busy(),
@@ -73,15 +72,15 @@ pub(crate) fn classify(status: StatusCode, body: &[u8]) -> Setback {
     }
     let kind = kind_of_text(&text).or_else(|| kind_of_code(&code));
     if let Some(kind) = kind.or_else(|| kind_of_bulk_v1_code(&code, &text)) {
-        return Setback::Final(error(kind));
+        return AttemptError::Final(error(kind));
     }
-    Setback::Final(match status.as_u16() {
-        401 => return Setback::Expired(error(Login)),
+    AttemptError::Final(match status.as_u16() {
+        401 => return AttemptError::Expired(error(Login)),
         // The org has moved. Its token goes only where a login says, never where a redirect does.
-        301..=303 | 307 | 308 => return Setback::Expired(error(Protocol)),
+        301..=303 | 307 | 308 => return AttemptError::Expired(error(Protocol)),
         _ if is_passing(status) => return busy(),
         400 | 403 if is_cut_short(body) => {
-            return Setback::passing(Cause::Broken, error(Unavailable));
+            return AttemptError::passing(Cause::Broken, error(Unavailable));
         }
         300..=399 | 409 => error(Protocol),
         403 => error(Forbidden),
@@ -98,7 +97,7 @@ pub(crate) fn is_passing(status: StatusCode) -> bool {
 
 fn is_cut_short(body: &[u8]) -> bool {
     if is_xml(body) {
-        return xml::parse::<Complaint>(body).is_err();
+        return quick_xml::de::from_reader::<_, ErrorBody>(body).is_err();
     }
     let parsed = serde_json::from_slice::<serde::de::IgnoredAny>(body);
     !body.is_empty() && parsed.is_err_and(|why| why.is_eof())

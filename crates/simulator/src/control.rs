@@ -6,8 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde_json::{Value as Json, json};
 
-use super::{Answer, ApiError, Call, Reply, State};
+use crate::api::{Answer, Call, Reply, State};
 use crate::clock::stored;
+use crate::error::ApiError;
 use crate::{Change, Field, Formula, Org, Permission, Value};
 
 const MOST_CHANGES: u64 = 1_000_000;

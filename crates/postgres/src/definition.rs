@@ -1,4 +1,4 @@
-//! A table's definition as the bookkeeping holds it, and its columns in SQL.
+//! A table's definition as the metadata tables hold it, and its columns in SQL.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -19,7 +19,7 @@ const WIDE_DECIMAL: ColumnType = ColumnType::Decimal {
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shape {
+pub struct StoredDefinition {
     /// In the order of the definition. The server puts later ones last.
     pub columns: Vec<Column>,
     pub description: Option<String>,
@@ -28,8 +28,8 @@ pub struct Shape {
     pub spilled: Option<BTreeSet<String>>,
 }
 
-impl Shape {
-    pub fn of(definition: &Definition, location: &str) -> Result<Self> {
+impl StoredDefinition {
+    pub fn of(definition: &Definition, label: &str) -> Result<Self> {
         let columns = &definition.columns;
         check_columns(columns)?;
         if !definition.partition_by.is_empty() {
@@ -41,7 +41,7 @@ impl Shape {
         if columns.len() > MOST_COLUMNS {
             return Err(unusable(
                 format!(
-                    "`{location}` would have {} columns, but PostgreSQL allows 1,600, of which downpour needs one",
+                    "`{label}` would have {} columns, but PostgreSQL allows 1,600, of which downpour needs one",
                     columns.len()
                 ),
                 "leave some fields out with `fields`",
@@ -51,7 +51,7 @@ impl Shape {
         if let Some(column) = columns.iter().find(|it| !names.insert(shorten(&it.name))) {
             return Err(unusable(
                 format!(
-                    "`{}` would have the name of another column of `{location}`",
+                    "`{}` would have the name of another column of `{label}`",
                     column.name
                 ),
                 "rename it, or leave it out",
