@@ -39,7 +39,7 @@ def reload(folder: Path, sizes: Sizes) -> Iterator[Result]:
         field = stage.org.add_long_text(OBJECT, LONGEST_TEXT)
         stage.project().run("sync")
         project = stage.project(fields=["*", f"!{field}"])
-        ours = stage.downpour("resync", project=project, least_rows_read=stage.rows)
+        ours = stage.downpour("resync", OBJECT, project=project, least_rows_read=stage.rows)
         ours = replace(ours, check=lambda: check(project.table(OBJECT), truth, but=[field]))
         runs = race([ours], sizes.repeats)
     work = f"`resync` of {stage.rows:,} rows that leaves out a column of 131 kB"
@@ -49,7 +49,8 @@ def reload(folder: Path, sizes: Sizes) -> Iterator[Result]:
 def shared_call(folder: Path, sizes: Sizes) -> Iterator[Result]:
     with staged(folder, max(sizes.rows // 5_000, 1), COLUMNS, copies=4) as stage:
         for name in stage.objects:
-            for _ in range(11):
+            # Seven, since pyarrow parses no row of the dump that is over 1 MB.
+            for _ in range(7):
                 stage.org.add_long_text(name, LONGEST_TEXT)
         runs = race([stage.downpour("sync")], sizes.repeats)
-    yield Result("long-shared", f"First load, 4 objects of {stage.rows:,} rows of 1.4 MB", runs)
+    yield Result("long-shared", f"First load, 4 objects of {stage.rows:,} rows of 0.9 MB", runs)

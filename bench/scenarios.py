@@ -100,8 +100,10 @@ def idle(folder: Path, sizes: Sizes) -> Iterator[Result]:
 
 def natural_key(folder: Path, sizes: Sizes) -> Iterator[Result]:
     with staged(folder, sizes.rows, sizes.columns) as stage:
-        # With the Id in it no rows merge, so the table can be checked as any other.
-        keyed = stage.downpour("sync", project=stage.project("keyed", key=["Name", "Id"]))
+        # No two rows share so many values, so the table can be checked as any other.
+        stems = {6: "Company", 8: "Amount", 10: "Due", 12: "Subject", 14: "Seen", 15: "Score"}
+        key = [f"{stem}_{number}__c" for number, stem in stems.items()]
+        keyed = stage.downpour("sync", project=stage.project("keyed", key=key))
         plain = replace(stage.downpour("sync"), name=NO_KEY)
         race([keyed, plain], 1)
         stage.edit_few(1)

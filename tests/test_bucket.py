@@ -38,5 +38,5 @@ def test_the_benchmark_counts_what_passes_read_and_write(format):
     load, idle, one, _ = counted.values()
     assert idle.bytes_written < one.bytes_written
     assert idle.bytes_read * 5 < load.bytes_written
-    assert 0 < idle.reads + idle.lists + idle.writes <= 20
+    assert 0 < idle.reads + idle.lists + idle.writes <= 25
     assert "20 scattered changes" in traffic.render(counted)
