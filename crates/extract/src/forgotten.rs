@@ -33,7 +33,7 @@ impl Forgotten {
     }
 
     /// Without the forgotten rows, the entries of their field history, and the value errors of both.
-    pub fn sift(&self, mut rows: Rows) -> Rows {
+    pub fn sift(&self, rows: Rows) -> Rows {
         if self.is_empty() {
             return rows;
         }
@@ -57,13 +57,6 @@ impl Forgotten {
             !self.has(&rows.ids[*row]) && !subjects.any(|ids| is_forgotten(ids.value(*row)))
         };
         let kept: Vec<usize> = (0..rows.len()).filter(is_kept).collect();
-        let dropped = (0..rows.len()).filter(|row| kept.binary_search(row).is_err());
-        let dropped: Vec<RecordId> = dropped.map(|row| rows.ids[row]).collect();
-        let mut sifted = rows.pick(&kept);
-        sifted.value_errors = std::mem::take(&mut rows.value_errors);
-        sifted
-            .value_errors
-            .retain(|error| !self.has(&error.id) && !dropped.contains(&error.id));
-        sifted
+        rows.keep(&kept)
     }
 }

@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use downpour_model::values::{Picks, ValueError, flags, latest_stamp};
 use downpour_salesforce::RecordId;
+use foldhash::HashSet;
 
 use crate::projection::Projection;
 
@@ -75,6 +76,15 @@ impl Rows {
             .archived
             .map(|at| self.values.column(at).as_boolean());
         flags.is_some_and(|flags| flags.is_valid(row) && flags.value(row))
+    }
+
+    /// These rows, with their value errors.
+    pub(crate) fn keep(self, rows: &[usize]) -> Self {
+        let mut kept = self.pick(rows);
+        let ids: HashSet<&RecordId> = kept.ids.iter().collect();
+        kept.value_errors = self.value_errors;
+        kept.value_errors.retain(|error| ids.contains(&error.id));
+        kept
     }
 
     /// These rows, without their value errors.

@@ -140,10 +140,15 @@ impl Writer<'_> {
             }
         }
         for (row, key, columns) in self.with_other_values(&rows, alike, policy).await? {
-            match policy.settled_before.is_some_and(|settled| {
+            let is_outdated = policy.settled_before.is_some_and(|settled| {
                 key.stamp
                     .is_none_or(|stamp| stamp >= settled.timestamp_micros())
-            }) {
+            });
+            // A second edit within the stamp's second may have changed other columns too.
+            let may_be_part_of_edit = !self.is_whole(&rows)
+                && self.is_unsettled(key.stamp)
+                && columns.iter().any(|&at| self.shows_edit(&rows, at));
+            match is_outdated || may_be_part_of_edit {
                 true => unsettled.push(rows.ids[row]),
                 false => {
                     let fields = columns.iter().map(|&at| &rows.projection.fields[at]);
@@ -167,9 +172,20 @@ impl Writer<'_> {
         Ok(unsettled)
     }
 
+    /// The last pass may not have seen the last edit that has this stamp.
+    fn is_unsettled(&self, stamp: Option<i64>) -> bool {
+        stamp >= Some(self.unsettled_from.timestamp_micros())
+    }
+
+    /// Whether a difference in this column can come of an edit to the row.
+    fn shows_edit(&self, rows: &Rows, column: usize) -> bool {
+        let (field, pending) = (&rows.projection.fields[column], &self.checkpoint.pending);
+        field.volatility != Volatility::OnRead && !pending.backfill.contains(&field.column.name)
+    }
+
     /// A version that was saved since the last pass is an ordinary change.
     fn count_mended(&mut self, stamp: Option<i64>, columns: impl IntoIterator<Item = String>) {
-        let is_settled = stamp < Some(self.unsettled_from.timestamp_micros());
+        let is_settled = !self.is_unsettled(stamp);
         if let Some(mended) = self.mended.as_mut().filter(|_| is_settled) {
             mended.rows += 1;
             mended.columns.extend(columns);
@@ -185,7 +201,6 @@ impl Writer<'_> {
             rows.ids.iter().copied(),
         )
         .await?;
-        let unsettled_from = Some(self.unsettled_from.timestamp_micros());
         let (mut needing, mut alike) = (Vec::new(), Vec::new());
         for row in newest_versions(rows) {
             let key = stored.by_id.get(&rows.ids[row]);
@@ -193,7 +208,7 @@ impl Writer<'_> {
                 // The org gives no file of a deleted row, and the stored one is worth keeping.
                 (_, Some(_)) if rows.deleted[row] => {}
                 (Action::Write, _) => needing.push(row),
-                (Action::CompareValues, _) if rows.stamp(row) >= unsettled_from => {
+                (Action::CompareValues, _) if self.is_unsettled(rows.stamp(row)) => {
                     needing.push(row)
                 }
                 (Action::CompareValues, Some(key)) => alike.push((row, *key)),
@@ -201,15 +216,7 @@ impl Writer<'_> {
             }
         }
         // An edit that left the stamp as it was may have replaced the file too.
-        let shows_edit = |at: &usize| {
-            let field = &rows.projection.fields[*at];
-            field.volatility != Volatility::OnRead
-                && !self
-                    .checkpoint
-                    .pending
-                    .backfill
-                    .contains(&field.column.name)
-        };
+        let shows_edit = |at: &usize| self.shows_edit(rows, *at);
         let columns: Vec<usize> = rows.projection.comparable().filter(shows_edit).collect();
         let differing =
             differing_columns(self.tracked.table.as_mut(), rows, &alike, &columns).await?;

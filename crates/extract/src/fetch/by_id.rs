@@ -6,14 +6,17 @@ use arrow_array::UInt32Array;
 use arrow_select::take::take;
 use downpour_model::read::{Shortfall, Span};
 use downpour_model::values::bytes_of;
+use downpour_model::watermark::CLOCK_SLACK;
 use downpour_model::{Error, Result};
 use downpour_salesforce::{
     self as salesforce, Condition, ErrorKind, LARGEST_PAGE, Literal, Query, QueryPage, RecordId,
 };
 use foldhash::{HashMap, HashSet};
+use futures::future::BoxFuture;
 
 use super::Extractor;
 use super::chain::Chain;
+use super::diagnosis::learn_limit;
 use crate::decode::decode_json;
 use crate::projection::Projection;
 use crate::rows::Rows;
@@ -63,6 +66,12 @@ impl Lookup<'_> {
                         && sizes.shrink(projection, Some(most as u64)) => {}
                 Err(error) if is_too_many(&error) && most > 1 => {
                     self.lists.push((wanted.split_off(most / 2), attempts));
+                }
+                Err(error) if error.is_about_query() => {
+                    let plain = extractor.query_of(&self.span, &projection.id_only(), &wanted);
+                    if !learn_limit(&extractor.client, &extractor.source, plain).await? {
+                        return Err(error);
+                    }
                 }
                 Err(error) => return Err(error),
             }
@@ -120,6 +129,30 @@ impl Extractor {
         Ok(found.into_iter().flat_map(|rows| rows.ids).collect())
     }
 
+    /// The org may choose a query's rows at its start and fill in each later page as it is asked for,
+    /// so a row that has been edited since may no longer meet `where`. Such rows are left out.
+    ///
+    /// Boxed, because a lookup has pages of its own.
+    pub(super) fn still_matching(&self, rows: Rows) -> BoxFuture<'_, Result<Rows>> {
+        Box::pin(async move {
+            if self.source.scope.filter.is_none() || !self.source.looks_up_ids() {
+                return Ok(rows);
+            }
+            let recent = Some((self.began - CLOCK_SLACK).timestamp_micros());
+            let is_recent = |row: usize| rows.stamp(row) >= recent;
+            let doubted = (0..rows.len()).filter(|&row| is_recent(row));
+            let doubted: Vec<RecordId> = doubted.map(|row| rows.ids[row]).collect();
+            let found = match self.read_ids(&self.source.whole.id_only(), &doubted).await {
+                Err(error) if error.is_about_query() => return Ok(rows),
+                found => found?,
+            };
+            let matching: HashSet<RecordId> = found.into_iter().flat_map(|it| it.ids).collect();
+            let is_kept = |&row: &usize| !is_recent(row) || matching.contains(&rows.ids[row]);
+            let kept: Vec<usize> = (0..rows.len()).filter(is_kept).collect();
+            Ok(rows.keep(&kept))
+        })
+    }
+
     fn most_fields(&self) -> usize {
         self.source.learned.get().most_fields.unwrap_or(usize::MAX)
     }
@@ -139,6 +172,15 @@ impl Extractor {
         now > fewest
     }
 
+    fn query_of(&self, span: &Span, projection: &Projection, ids: &[RecordId]) -> Query {
+        let listed = ids.iter().copied().map(Literal::Id).collect();
+        let among = Condition::In(self.source.id().clone(), listed);
+        let mut query = self.source.query(span, projection);
+        query.limit = self.source.learned.get().limit;
+        query.filter.insert(0, among);
+        query
+    }
+
     /// The rows that every group of fields saw in the same version, and the Ids of the others.
     async fn read_in_groups(
         &self,
@@ -146,13 +188,9 @@ impl Extractor {
         projection: &Arc<Projection>,
         ids: &[RecordId],
     ) -> Result<(Rows, Vec<RecordId>)> {
-        let listed = ids.iter().copied().map(Literal::Id).collect();
-        let among = Condition::In(self.source.id().clone(), listed);
         let (mut groups, mut bytes) = (Vec::new(), 0);
         for group in self.groups(projection) {
-            let mut query = self.source.query(span, &group);
-            query.limit = self.source.learned.get().limit;
-            query.filter.insert(0, among.clone());
+            let query = self.query_of(span, &group, ids);
             let room = LARGEST_PAGE.saturating_sub(bytes);
             let rows = self.read_within(&group, &query, room).await?;
             bytes += bytes_of(&rows.values);
@@ -243,6 +281,10 @@ impl Extractor {
         let short = Shortfall {
             received: distinct.len() as u64,
             expected: pages[0].total_size.unwrap_or(0),
+        };
+        let rows = match pages.len() {
+            1 => rows,
+            _ => self.still_matching(rows).await?,
         };
         Ok((rows, Some(short).filter(|short| short.missing() > 0)))
     }

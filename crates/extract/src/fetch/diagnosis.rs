@@ -2,6 +2,8 @@
 //!
 //! A refusal's code has many meanings, and its words follow the user's language.
 
+use std::iter;
+
 use downpour_model::error::is_outage;
 use downpour_model::read::ByParent;
 use downpour_model::watermark::OrgTime;
@@ -18,6 +20,9 @@ use crate::source::Source;
 
 /// What the org gives as the Id of rows that have none.
 const NULL_ID: &[u8; 18] = b"000000000000000AAA";
+
+/// Tried in turn on an object that answers a query for one row and refuses one for all.
+const LIMITS: [u32; 5] = [2_000, 1_000, 200, 20, 1];
 
 /// Adds to the source's restrictions, and says whether it found any. Fails as [`Error::Refused`] if
 /// even the plainest query is.
@@ -51,26 +56,32 @@ pub(super) async fn diagnose_among(
         by_time(),
     ];
     let asked: Vec<Query> = trials.iter().flatten().cloned().collect();
-    let mut answers = client.query_each(&asked).await.into_iter();
+    let answers = client.query_each(&asked).await;
+    let is_plain_answered = answers[0].is_ok();
+    let mut answers = answers.into_iter();
     let [plain, fields, paging, time] =
         trials.map(|trial| trial.map_or(Ok(None), |_| refusal(answers.next().expect("one each"))));
 
-    match plain? {
-        Some(refusal) if source.parent_link.is_some() && refusal.kind() != ErrorKind::Stuck => {
-            let by_parent = before.by_parent.or(Some(ByParent::List));
-            source.learned.learn(|it| it.by_parent = by_parent);
-            return Ok(before.by_parent.is_none());
-        }
-        Some(refusal) => return Err(for_good(source, refusal)),
-        None => {}
+    let [plain, fields, paging, mut refused] = [plain?, fields?, paging?, time?];
+
+    // Where the plainest query timed out, any of the others may have been refused for want of a parent.
+    let others = [&fields, &paging, &refused].into_iter();
+    let others = others.filter(|_| !is_plain_answered && parent.is_none());
+    let is_refused = others
+        .chain([&plain])
+        .flatten()
+        .any(|it| it.kind() != ErrorKind::Stuck);
+    if source.parent_link.is_some() && is_refused {
+        let by_parent = before.by_parent.or(Some(ByParent::List));
+        source.learned.learn(|it| it.by_parent = by_parent);
+        return Ok(before.by_parent.is_none());
     }
-    if let Some(refusal) = fields? {
+    if let Some(refusal) = plain.or(fields) {
         return Err(for_good(source, refusal));
     }
-    if paging?.is_some() {
+    if paging.is_some() {
         source.learned.learn(|it| it.no_paging = true);
     }
-    let mut refused = time?;
     while let Some(error) = refused.take() {
         // Without the filter, rows outside `start` and `end` would be copied.
         if source.is_bounded_in_time() {
@@ -84,6 +95,33 @@ pub(super) async fn diagnose_among(
         }
     }
     Ok(source.learned.get() != before)
+}
+
+/// The limits to try after `limit`, greatest first.
+pub(super) fn lower_limits(limit: Option<u32>) -> impl Iterator<Item = u32> {
+    let limits = LIMITS.into_iter();
+    limits.filter(move |lower| limit.is_none_or(|limit| *lower < limit))
+}
+
+/// Says whether `query` is refused as it is and answered with a lower `LIMIT`, which later queries
+/// then have.
+pub(super) async fn learn_limit(client: &Client, source: &Source, query: Query) -> Result<bool> {
+    let limits = iter::once(query.limit).chain(lower_limits(query.limit).map(Some));
+    let with_limit = |limit| Query {
+        limit,
+        ..query.clone()
+    };
+    let trials: Vec<Query> = limits.map(with_limit).collect();
+    for (trial, answer) in trials.iter().zip(client.query_each(&trials).await) {
+        if refusal(answer)?.is_none() {
+            let is_lower = trial.limit != query.limit;
+            if is_lower {
+                source.learned.learn(|it| it.limit = trial.limit);
+            }
+            return Ok(is_lower);
+        }
+    }
+    Ok(false)
 }
 
 /// Asks for one row of each object, five to a call. An error means that a load would fail.

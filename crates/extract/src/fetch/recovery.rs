@@ -6,15 +6,12 @@ use downpour_model::settings::Api;
 use downpour_model::{Error, Result};
 use downpour_salesforce::ErrorKind;
 
-use super::diagnosis::diagnose;
+use super::diagnosis::{diagnose, lower_limits};
 use super::reader::{ReadEvent, SliceReader, send};
 use super::route::{CALLS_A_JOB, MOST_ROWS_BY_REST, Route, rest_page_rows};
 
 /// How often a slice may start over without getting any further.
 const MOST_RESTARTS: u32 = 4;
-
-/// Tried in turn on an object that answers a query for one row and refuses one for all.
-const LIMITS: [u32; 5] = [2_000, 1_000, 200, 20, 1];
 
 #[derive(Default)]
 pub(super) struct RetryState {
@@ -154,7 +151,6 @@ impl SliceReader<'_> {
             self.slice().restart();
             return Ok(());
         }
-        let limit = learned.get().limit.unwrap_or(u32::MAX);
         let may_be_size = !matches!(
             refusal.org_kind(),
             Some(ErrorKind::UnknownField | ErrorKind::Stuck)
@@ -164,7 +160,7 @@ impl SliceReader<'_> {
             self.restart().await;
             return Ok(());
         }
-        match LIMITS.into_iter().find(|next| *next < limit && may_be_size) {
+        match lower_limits(learned.get().limit).find(|_| may_be_size) {
             Some(next) => learned.learn(|it| it.limit = Some(next)),
             None => {
                 learned.learn(|it| it.limit = None);

@@ -114,6 +114,10 @@ impl SliceReader<'_> {
                 None => self.retries.short_pages = 0,
             }
             let is_first_page = std::mem::replace(&mut start, end) == Some(0);
+            let rows = match is_first_page {
+                true => rows,
+                false => extractor.still_matching(rows).await?,
+            };
             self.hand_on(rows).await?;
             after = last.or(after).filter(|_| is_ordered);
             self.slice().received += count;

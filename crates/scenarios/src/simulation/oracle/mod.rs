@@ -12,6 +12,7 @@ mod verdicts;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use downpour_destination::{Destination, TableOptions};
@@ -31,6 +32,9 @@ use seen::{Part, Place, Seen};
 
 /// Ends the name of the hidden table that tracks rows by Id.
 pub const TRACKED_SUFFIX: &str = ".rows";
+
+/// A pass can date itself only by the `Date` header, which a quirk of the org puts off by this much.
+const DATE_SKEW: Duration = Duration::from_secs(4);
 
 /// The error says which promise is broken.
 type Check = Result<(), String>;
@@ -173,7 +177,7 @@ impl Oracle {
             self.story
                 .tell(now, format_args!("checked: commit, {part:?}"), detail);
             if part == Part::Tracked {
-                seen.first_pass[1] = seen.first_pass[1].min(now + seconds(1));
+                seen.first_pass[1] = seen.first_pass[1].min(now + seconds(1) + DATE_SKEW);
             }
             seen.take(place, new, people)
         });
@@ -247,7 +251,13 @@ impl Oracle {
     }
 
     /// A pass called the object complete. It `compared` every row to that depth, if at all.
-    pub fn complete(&self, object: &str, start: Start, compared: Option<Depth>) {
+    pub fn complete(
+        &self,
+        object: &str,
+        start: Start,
+        compared: Option<Depth>,
+        notices: &[String],
+    ) {
         let kind = self.kind_of(object);
         self.story.count("checked: complete pass");
         self.people.lock().unwrap().awaited.remove(&kind);
@@ -255,6 +265,14 @@ impl Oracle {
             let reads_all = kind == Kind::NoCursor || seen.lens().settings().mode == Mode::Replace;
             let misdated = self.misdated.lock().unwrap();
             let mut due = Due::of(start, &self.settings, &people.annals, &misdated);
+            // Only an object that is read by parent can be that costly with so few rows.
+            let says_so = |notice: &String| notice.contains("read whole once in each `refresh`");
+            let is_put_off = kind == Kind::FilterOnly && notices.iter().any(says_so);
+            if is_put_off {
+                self.story.count("checked: pass that may put its read off");
+                due.signed = due.signed.min(due.refreshed);
+                due.late = due.late.min(due.refreshed);
+            }
             match compared {
                 _ if reads_all => due = Due::everything(start.moment),
                 Some(Depth::Values) => due = Due::everything(start.moment),

@@ -7,7 +7,7 @@ use downpour_model::settings::{Absent, Deletes, Mode};
 
 use super::always::{self, Witness};
 use super::lens::Lens;
-use super::{Check, Start, derived};
+use super::{Check, DATE_SKEW, Start, derived};
 use crate::simulation::design::Design;
 use crate::simulation::org::{Kind, Moment, People};
 use crate::{Contents, Row, days};
@@ -63,7 +63,7 @@ impl Seen {
             designs: vec![design],
             settled: 0,
             tables: Default::default(),
-            first_pass: [began, DateTime::<Utc>::MAX_UTC],
+            first_pass: [began - DATE_SKEW, DateTime::<Utc>::MAX_UTC],
             may_be_fresh: false,
             may_lose_history: false,
             versions: [None; 4],

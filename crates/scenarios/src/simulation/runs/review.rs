@@ -24,7 +24,8 @@ impl Simulation {
             Ending::Synced(report) => {
                 for object in &report.objects {
                     if tell(&object.object, object.outcome, &object.problem) {
-                        self.oracle.complete(&object.object, start, None);
+                        self.oracle
+                            .complete(&object.object, start, None, &object.notices);
                         if is_alone {
                             self.oracle.expect_settled(&object.object);
                         }
@@ -39,7 +40,7 @@ impl Simulation {
                     }
                     if is_complete && verdict.repaired.is_some() {
                         self.oracle
-                            .complete(&verdict.object, start, Some(report.depth));
+                            .complete(&verdict.object, start, Some(report.depth), &[]);
                     }
                 }
             }

@@ -221,3 +221,31 @@ async fn too_many_rows_of_one_second_are_read_in_ranges_of_ids_that_need_no_orde
 
     world.assert_exact(THING).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_object_that_wants_a_parent_is_copied_though_the_plainest_trial_times_out() {
+    let world = documents_and_links();
+    let plainest = format!("SELECT Id FROM {LINK} LIMIT 1");
+    let trials = On::query().soql_containing(&plainest).always();
+    let timeouts = world.org.inject(Fault::query_timeout(), trials);
+
+    cost_after(&world, Duration::ZERO).await;
+
+    assert!(timeouts.fired() > 0);
+    world.assert_exact(LINK).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lookup_by_id_can_be_the_first_to_meet_the_need_for_a_limit() {
+    let (mut world, ids) = world_of(thing().field(Field::base64("Body")), 3, Api::Bulk);
+    world.settings.defaults.transforms.base64 = true;
+    // A file that is missing has its row looked up.
+    world.org.before(On::blob(), move |org| {
+        org.hard_delete(ids[0]);
+        org.alter(THING, |object| object.needs_limit(25));
+    });
+
+    cost_after(&world, Duration::ZERO).await;
+
+    assert_eq!(live_rows(&world, THING).await, 2);
+}

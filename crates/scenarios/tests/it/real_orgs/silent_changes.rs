@@ -131,3 +131,23 @@ async fn silent_changes_to_fields_of_every_type_are_gone_within_a_week() {
         world.assert_exact(name).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refresh_that_meets_a_second_edit_of_one_second_stores_all_of_it() {
+    let (mut world, ids) = things(3, Api::Rest);
+    world.settings.defaults.refresh_fields = rules(&["Name"]);
+    world.sync_one().await;
+    world.wait(A_DAY).await;
+    let (id, second) = (ids[0], world.org.now());
+    let edit = |price: i32| values! {"Name" => format!("at {price}"), "Price__c" => price};
+    world.org.update_at(id, second, edit(1));
+    let refresh = On::query().soql_containing("Name FROM");
+    let edited = world
+        .org
+        .before(refresh, move |org| org.update_at(id, second, edit(2)));
+
+    world.sync_one().await;
+
+    assert_eq!(edited.fired(), 1);
+    world.assert_exact(THING).await;
+}
