@@ -178,6 +178,8 @@ impl Surveyed {
     fn take_listing(&mut self, window: &DeleteWindow, answer: salesforce::Result<UpdateLog>) {
         use ErrorKind::{ReplicationWindow, TooManyIds};
         match answer {
+            // The window had ended by then, so it lacks a row that has been edited again since.
+            Ok(log) if log.latest_covered >= Some(window.end) => {}
             Ok(log) if log.latest_covered.is_some() => {
                 self.covered = Covered::of(window, log.latest_covered);
                 self.probe = Probe::SourceState(ChangeEstimate::Listed(window.start, log.ids));

@@ -43,11 +43,9 @@ pub(super) async fn diagnose_among(
         filter: parent.iter().cloned().chain(condition).collect(),
         ..trial(source, projection)
     };
-    let after = Condition::Compare(source.id().clone(), Op::Gt, Literal::Id(source.least_id));
-    let paging = source.pages_by_id().then(|| Query {
-        order_by: Some(source.id().clone()),
-        ..trial_with(&id_only, Some(after))
-    });
+    let paging = source
+        .pages_by_id()
+        .then(|| paged(source, trial_with(&id_only, None)));
     let by_time = || Some(trial_with(&id_only, Some(source.stamped_from(now)?)));
     let trials = [
         Some(trial_with(&id_only, None)),
@@ -124,6 +122,17 @@ pub(super) async fn learn_limit(client: &Client, source: &Source, query: Query) 
     Ok(false)
 }
 
+/// Says whether an object that once refused the order of Ids now allows it.
+pub(super) async fn regain_paging(client: &Client, source: &Source) -> Result<bool> {
+    let paging = paged(source, trial(source, &source.whole.id_only()));
+    let is_regained =
+        source.learned.get().no_paging && refusal(client.query(&paging).await)?.is_none();
+    if is_regained {
+        source.learned.learn(|it| it.no_paging = false);
+    }
+    Ok(is_regained)
+}
+
 /// Asks for one row of each object, five to a call. An error means that a load would fail.
 pub async fn try_each(client: &Client, sources: &[&Source], now: OrgTime) -> Vec<Result<()>> {
     let trials = sources.iter().map(|source| trial(source, &source.whole));
@@ -156,6 +165,14 @@ fn trial(source: &Source, projection: &Projection) -> Query {
         limit: Some(1),
         ..Query::new(source.object.clone(), projection.field_names(), Scope::All)
     }
+}
+
+/// `query` as it goes on from an Id.
+fn paged(source: &Source, mut query: Query) -> Query {
+    let after = Condition::Compare(source.id().clone(), Op::Gt, Literal::Id(source.least_id));
+    query.filter.push(after);
+    query.order_by = Some(source.id().clone());
+    query
 }
 
 /// Other failures, such as a timeout, say nothing of what is allowed.

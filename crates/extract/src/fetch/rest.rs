@@ -8,6 +8,7 @@ use downpour_model::{Error, Result};
 use downpour_salesforce::RecordId;
 
 use super::chain::Chain;
+use super::diagnosis::{ensure_ids, regain_paging};
 use super::reader::{ReadEvent, SliceReader, send};
 use super::route::{CALLS_A_JOB, Route};
 use crate::decode::decode_json;
@@ -86,6 +87,10 @@ impl SliceReader<'_> {
             }
             let so_far = self.slice().received - before + count;
             if let Some(limit) = limit.filter(|it| !is_ordered && total.unwrap_or(so_far) >= *it) {
+                if regain_paging(&extractor.client, source).await? {
+                    self.slice().restart();
+                    return Ok(End::QueryAgain);
+                }
                 source.learned.learn(|it| it.limit = None);
                 let words = self.retries.wants_limit.take().map(|it| format!(" ({it})"));
                 return Err(Error::Unsupported(format!(
@@ -182,7 +187,7 @@ impl SliceReader<'_> {
         if Arc::ptr_eq(&rows.projection, &self.projection) {
             return send(&self.sink, ReadEvent::Rows(rows)).await;
         }
-        super::diagnosis::ensure_ids(&rows)?;
+        ensure_ids(&rows)?;
         self.hand_on_by_id(&rows.ids).await
     }
 

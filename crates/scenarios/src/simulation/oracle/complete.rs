@@ -158,6 +158,14 @@ impl Promise<'_> {
         if allowed.iter().any(is_withheld) {
             return Ok(());
         }
+        // A row that was kept while the org hid it has missed the reload that brought the files.
+        let has_missed_files = Motion::of(field) == Motion::File
+            && self.lens.ever_excluded(field)
+            && self.lens.absent() == Absent::Keep
+            && since(versions, edited).iter().any(is_withheld);
+        if has_missed_files && value.is_null() {
+            return Ok(());
+        }
         let mut records = allowed.iter().filter_map(|it| it.record.as_ref());
         let Some(record) = records.rfind(|record| self.lens.holds(record, field, value)) else {
             let truth = allowed[0].record.as_ref().and_then(|it| it.get(field));

@@ -214,6 +214,12 @@ impl Oracle {
         seen.get(&kind).is_some_and(|seen| seen.holds_versions)
     }
 
+    /// Whether a `resync --fresh` was asked for, which the next pass would finish.
+    pub fn may_be_fresh(&self, kind: Kind) -> bool {
+        let seen = self.seen.lock().unwrap();
+        seen.get(&kind).is_some_and(|seen| seen.may_be_fresh)
+    }
+
     pub fn expect_reload(&self, kind: Kind, fresh: bool, discards_history: bool) {
         self.judge(kind, |_, seen| {
             seen.expect_reload(fresh, discards_history);

@@ -47,7 +47,8 @@ impl Simulation {
         }
     }
 
-    /// Leaving `mode = "append"` would discard versions, so a plain pass must refuse.
+    /// Leaving `mode = "append"` would discard versions, so a plain pass must refuse, unless it
+    /// finishes a `resync --fresh`.
     pub(super) async fn expect_refusal(&mut self, kind: Kind) {
         let engine = self.world.engine().await;
         let report = engine.sync(&[kind.name().into()], false).await;
@@ -58,7 +59,8 @@ impl Simulation {
             problem.is_some_and(|it| it.hint.contains("resync --fresh"))
         });
         self.story.count("checked: refusal to leave append");
-        if !is_refused || !self.oracle.holds_versions(kind) {
+        let is_kept = is_refused && self.oracle.holds_versions(kind);
+        if !is_kept && !self.oracle.may_be_fresh(kind) {
             self.story.fail(format!("append was left: {report:?}"));
         }
     }

@@ -129,3 +129,18 @@ async fn one_pass_with_a_date_header_30_days_ahead_puts_off_no_change_refresh_or
     cost_after(&world, A_DAY).await;
     world.assert_exact(THING).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_row_that_is_edited_again_after_the_window_of_get_updated_still_arrives() {
+    let (world, ids) = things(3, Api::Rest);
+    world.sync_one().await;
+    rename(&world, ids[0]);
+    world.wait(hours(5)).await;
+    rename(&world, ids[0]);
+    let behind = chrono::TimeDelta::hours(-2);
+    world.org.configure(|org| org.date_header_offset = behind);
+
+    cost_after(&world, minutes(1)).await;
+
+    world.assert_exact(THING).await;
+}

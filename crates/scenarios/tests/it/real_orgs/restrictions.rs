@@ -249,3 +249,20 @@ async fn a_lookup_by_id_can_be_the_first_to_meet_the_need_for_a_limit() {
 
     assert_eq!(live_rows(&world, THING).await, 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_old_refusal_of_order_does_not_fail_an_object_that_begins_to_want_a_limit() {
+    let (world, _) = things(1, Api::Rest);
+    let mut fields = world.org.fields(THING).into_iter();
+    let id = fields.find(|field| field.name() == "Id").unwrap();
+    let refusing = |object: Object| object.with_field("Id", Field::refusing_order);
+    world.org.alter(THING, refusing);
+    world.sync_one().await;
+    let changed = |object: Object| object.with_field("Id", |_| id).needs_limit(25);
+    world.org.alter(THING, changed);
+    world.org.generate_at(THING, world.org.now(), 30);
+
+    cost_after(&world, minutes(5)).await;
+
+    world.assert_exact(THING).await;
+}
