@@ -127,7 +127,9 @@ impl Steps<'_> {
             }
         }
         let checkpoint = &mut self.writer.checkpoint;
-        checkpoint.record_deletes(plan.watermark);
+        if !plan.is_log_unread {
+            checkpoint.record_deletes(plan.watermark);
+        }
         if !plan.is_put_off {
             // A comparison that follows may fail, and these changes are in all the same.
             if !plan.reads_all {
@@ -148,7 +150,12 @@ impl Steps<'_> {
                 ));
             }
         }
-        self.run_comparisons().await
+        self.run_comparisons().await?;
+        // A log that could not be read is asked again, unless Ids have been compared in its place.
+        if plan.is_log_unread && !self.writer.checkpoint.pending.reconcile {
+            self.writer.checkpoint.record_deletes(plan.watermark);
+        }
+        Ok(())
     }
 
     /// A listing cannot be resumed, so one that outlasts a run's calls would block every run. A read

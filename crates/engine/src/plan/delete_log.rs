@@ -62,11 +62,14 @@ impl Plan {
                 }
                 ReplicationWindow => Some("does not reach back to the last pass"),
                 _ if is_outage(error) => return Err(error.clone().into()),
-                _ => Some("cannot be read"),
+                _ => {
+                    self.is_log_unread = true;
+                    Some("cannot be read")
+                }
             },
         };
         if let Some(gap) = gap {
-            (work.reconcile, work.log_gap) = (true, true);
+            (work.reconcile, work.log_gap) = (true, !self.is_log_unread);
             let loss = match self.source.absent {
                 Absent::Keep => {
                     "; a row that is gone for good cannot be told from one that has aged out, and stays"

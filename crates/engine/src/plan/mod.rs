@@ -83,6 +83,8 @@ pub(crate) struct Plan {
     pub lists_all: bool,
     /// The delete log has answered, and lists every delete of such an object.
     pub trusts_log: bool,
+    /// The delete log gave no answer, though it may give one to the next pass.
+    pub is_log_unread: bool,
     stored_rows: u64,
     /// Changes cannot be asked for, so every row is read.
     pub reads_all: bool,
@@ -147,6 +149,7 @@ impl Draft {
             is_put_off: false,
             lists_all: changes.as_ref().is_none_or(|changes| changes.lists_all),
             trusts_log: false,
+            is_log_unread: false,
             stored_rows: self.stored_rows,
             reads_all: changes.is_none() && !is_first_pass,
             reads_clock: self.reads_clock,

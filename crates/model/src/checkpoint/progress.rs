@@ -30,7 +30,8 @@ impl Checkpoint {
         let mut times = times.into_iter().chain(stopped).chain(this.audit.latest());
         let is_ahead = times.any(|time| time > now + MOST_AHEAD);
         if is_ahead {
-            let watermark = Watermark::new(now, Covered::Unknown, lookback, None);
+            // As in a first pass, nothing is known of the transactions that are open.
+            let watermark = Watermark::new(now, Covered::AtMost(now), lookback, None);
             (this.changes, this.deletes) = (watermark, watermark);
             (this.refreshed_at, this.reconciled_at) = Default::default();
             (this.overlap, this.committed_at) = Default::default();

@@ -137,10 +137,33 @@ async fn a_row_that_is_edited_again_after_the_window_of_get_updated_still_arrive
     rename(&world, ids[0]);
     world.wait(hours(5)).await;
     rename(&world, ids[0]);
-    let behind = chrono::TimeDelta::hours(-2);
+    let behind = TimeDelta::hours(-2);
     world.org.configure(|org| org.date_header_offset = behind);
 
     cost_after(&world, minutes(1)).await;
+
+    world.assert_exact(THING).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_that_is_open_across_a_pass_dated_ahead_arrives_when_it_commits() {
+    let (world, ids) = things(3, Api::Rest);
+    world
+        .org
+        .set_quirks(|quirks| quirks.covered_date_can_precede_start = false);
+    let skew = |days| {
+        world
+            .org
+            .configure(|org| org.date_header_offset = TimeDelta::days(days))
+    };
+    skew(30);
+    world.sync_one().await;
+    skew(0);
+    let late = world.org.begin_update(ids[0], [("Name", "late")]);
+    cost_after(&world, hours(6)).await;
+
+    late.commit();
+    cost_after(&world, minutes(5)).await;
 
     world.assert_exact(THING).await;
 }

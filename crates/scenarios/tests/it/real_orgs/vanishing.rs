@@ -154,3 +154,23 @@ async fn a_kept_row_that_ages_out_between_its_listing_and_its_read_stays() {
 
     assert_eq!((aged.fired(), live_rows(&world, THING).await), (1, 3));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_guard_holds_after_a_pass_that_could_read_neither_the_log_nor_the_rows() {
+    let (world, ids) = things(24, Api::Rest);
+    world.sync_one().await;
+    ids[..14].iter().for_each(|id| world.org.hide(*id));
+    let unknown = Fault::error(404, "NOT_FOUND", "The requested resource does not exist");
+    world.org.inject(unknown, On::get_deleted());
+    world.org.alter(THING, |object| {
+        object.refusing_queries("INVALID_TYPE", "not supported")
+    });
+    let failed = pass_after(&world, minutes(5)).await;
+    assert_eq!(failed.objects[0].outcome, Outcome::Failed);
+    world.org.alter(THING, Object::without_habits);
+
+    let report = pass_after(&world, minutes(5)).await;
+
+    assert!(problem(&report.objects[0]).contains("--allow-mass-delete"));
+    assert_eq!(live_rows(&world, THING).await, 24);
+}
