@@ -6,13 +6,11 @@ use arrow_array::UInt32Array;
 use arrow_select::take::take;
 use downpour_model::read::{Shortfall, Span};
 use downpour_model::values::bytes_of;
-use downpour_model::watermark::CLOCK_SLACK;
 use downpour_model::{Error, Result};
 use downpour_salesforce::{
     self as salesforce, Condition, ErrorKind, LARGEST_PAGE, Literal, Query, QueryPage, RecordId,
 };
 use foldhash::{HashMap, HashSet};
-use futures::future::BoxFuture;
 
 use super::Extractor;
 use super::chain::Chain;
@@ -127,30 +125,6 @@ impl Extractor {
         lookup.span = lookup.span.unfiltered();
         let found = lookup.all().await?;
         Ok(found.into_iter().flat_map(|rows| rows.ids).collect())
-    }
-
-    /// The org may choose a query's rows at its start and fill in each later page as it is asked for,
-    /// so a row that has been edited since may no longer meet `where`. Such rows are left out.
-    ///
-    /// Boxed, because a lookup has pages of its own.
-    pub(super) fn still_matching(&self, rows: Rows) -> BoxFuture<'_, Result<Rows>> {
-        Box::pin(async move {
-            if self.source.scope.filter.is_none() || !self.source.looks_up_ids() {
-                return Ok(rows);
-            }
-            let recent = Some((self.began - CLOCK_SLACK).timestamp_micros());
-            let is_recent = |row: usize| rows.stamp(row) >= recent;
-            let doubted = (0..rows.len()).filter(|&row| is_recent(row));
-            let doubted: Vec<RecordId> = doubted.map(|row| rows.ids[row]).collect();
-            let found = match self.read_ids(&self.source.whole.id_only(), &doubted).await {
-                Err(error) if error.is_about_query() => return Ok(rows),
-                found => found?,
-            };
-            let matching: HashSet<RecordId> = found.into_iter().flat_map(|it| it.ids).collect();
-            let is_kept = |&row: &usize| !is_recent(row) || matching.contains(&rows.ids[row]);
-            let kept: Vec<usize> = (0..rows.len()).filter(is_kept).collect();
-            Ok(rows.keep(&kept))
-        })
     }
 
     fn most_fields(&self) -> usize {

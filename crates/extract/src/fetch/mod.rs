@@ -11,6 +11,7 @@ mod cut;
 mod diagnosis;
 mod download;
 mod groups;
+mod later_pages;
 mod parallel;
 mod parents;
 mod prefetch;

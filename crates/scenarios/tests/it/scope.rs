@@ -412,21 +412,23 @@ async fn another_cursor_drops_the_rows_that_it_dates_before_start() {
 
 #[tokio::test(start_paused = true)]
 async fn a_row_that_stops_matching_between_two_pages_of_a_query_is_not_stored() {
-    let (mut world, _) = things(0, Api::Rest);
-    filter(&mut world, "Price__c > 10");
-    let mut ids = priced(&world, [20, 30, 40]);
-    ids.sort();
-    let [first, stays, leaves] = ids;
-    small_pages(&world, 1);
-    world
-        .org
-        .set_quirks(|quirks| quirks.later_pages_are_live = true);
-    world.org.before(On::next_page(), move |org| {
-        org.update(stays, [("Price__c", 50)]);
-        org.update(leaves, [("Price__c", 1)]);
-    });
+    for object in [thing(), thing().not_retrieveable()] {
+        let (mut world, _) = world_of(object, 0, Api::Rest);
+        filter(&mut world, "Price__c > 10");
+        let mut ids = priced(&world, [20, 30, 40]);
+        ids.sort();
+        let [first, stays, leaves] = ids;
+        small_pages(&world, 1);
+        world
+            .org
+            .set_quirks(|quirks| quirks.later_pages_are_live = true);
+        world.org.before(On::next_page(), move |org| {
+            org.update(stays, [("Price__c", 50)]);
+            org.update(leaves, [("Price__c", 1)]);
+        });
 
-    world.sync_one().await;
+        world.sync_one().await;
 
-    assert_eq!(live_ids(&world).await, [first, stays].into());
+        assert_eq!(live_ids(&world).await, [first, stays].into());
+    }
 }
