@@ -21,6 +21,8 @@ impl ObjectPass {
     pub(super) async fn set_up(&mut self, plan: &Plan, tables: &mut Tables) -> Result<bool> {
         let (pass, target, setup) = (&self.pass, &self.target, &plan.setup);
         let engine = &pass.engine;
+        // The rows that a relocation leaves behind may still name a reload that has ended.
+        tables.staging.take_if(|_| !setup.is_reload());
         for step in &setup.steps {
             match *step {
                 SetupStep::Salvage => {

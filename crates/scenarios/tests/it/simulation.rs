@@ -5,6 +5,7 @@ use std::process::Command;
 use downpour_scenarios::simulation::{seed_to_replay, simulate};
 
 const RIVALS_THAT_RELOAD_A_HASHED_FIELD: u64 = 69;
+const A_RELOAD_THAT_ENDS_DURING_A_RELOCATION: u64 = 2560;
 
 fn assert_promises_hold(seeds: impl Iterator<Item = u64>) {
     for seed in seeds {
@@ -21,7 +22,10 @@ fn assert_promises_hold(seeds: impl Iterator<Item = u64>) {
 fn every_promise_holds_through_weeks_of_changes_and_faults() {
     match seed_to_replay() {
         Some(seed) => assert_promises_hold([seed].into_iter()),
-        None => assert_promises_hold((0..20).chain([RIVALS_THAT_RELOAD_A_HASHED_FIELD])),
+        None => assert_promises_hold((0..20).chain([
+            RIVALS_THAT_RELOAD_A_HASHED_FIELD,
+            A_RELOAD_THAT_ENDS_DURING_A_RELOCATION,
+        ])),
     }
 }
 
