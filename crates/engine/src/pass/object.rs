@@ -57,6 +57,9 @@ impl Plan {
     }
 }
 
+/// An erasure, a reload and the comparison after it take a plan each. This many is a loop.
+const MOST_PLANS: u32 = 10;
+
 enum Next {
     Done,
     PlanAgain,
@@ -100,7 +103,7 @@ impl ObjectPass {
             pass,
             target,
         };
-        let mut attempt = 1;
+        let (mut attempt, mut plans) = (1, 1);
         let result = loop {
             let result = match (plan, &mut tables) {
                 (Ok(plan), Some(tables)) => this.execute(plan, tables, prefetch.take()).await,
@@ -108,7 +111,13 @@ impl ObjectPass {
             };
             match result {
                 Ok(Next::Done) => break Ok(()),
-                Ok(Next::PlanAgain) => {}
+                Ok(Next::PlanAgain) if plans < MOST_PLANS => plans += 1,
+                Ok(Next::PlanAgain) => {
+                    break Err(Error::needs_operator(
+                        "its tables keep turning out otherwise than planned",
+                        "check that no other downpour with other settings writes to them, and run again",
+                    ));
+                }
                 Err(error) if attempt < attempts_for(&error) => {
                     tracing::info!(
                         "{}: planning again, because {}",
