@@ -40,7 +40,7 @@ def imports_of(root: Path) -> dict[str, dict[str, str]]:
     owners = {module: module for module in modules}
     for module, names in IMPORT.findall(code):
         if module in modules:
-            owners |= {name: module for name in re.findall(r"(\w+)\s*(?:[,}]|$)", names)}
+            owners |= dict.fromkeys(re.findall(r"(\w+)\s*(?:[,}]|$)", names), module)
     imports: dict[str, dict[str, str]] = {module: {} for module in modules}
     for module in modules:
         for file in [*root.parent.glob(f"{module}.rs"), *(root.parent / module).rglob("*.rs")]:
